@@ -1,0 +1,1 @@
+"""Offline tools that build a corpus folder and its features."""

@@ -1,0 +1,1 @@
+"""One config per method, and the recipes for the result tables."""

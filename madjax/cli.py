@@ -1,0 +1,33 @@
+"""What all commands share: messages, one-line errors and the compilation cache."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from madjax.errors import InputError
+
+
+def cache_folder() -> Path:
+    """Where madjax keeps what it can rebuild. `MADJAX_CACHE` moves it."""
+    return Path(os.environ.get("MADJAX_CACHE") or platformdirs.user_cache_path("madjax"))
+
+
+def run(main: Callable[[], None]) -> None:
+    """Runs a command. `main` imports JAX itself, after parsing flags, so `--help` is instant."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    log = logging.getLogger("madjax")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        main()
+    except (InputError, OSError) as error:
+        sys.exit("error: " + " ".join(str(error).splitlines()))
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Corpus files: tables, votes, splits and features."""

@@ -1,0 +1,64 @@
+"""Writes that a crash or a second process cannot leave half done."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from madjax.errors import InputError
+
+LOCK_FILE = ".lock"
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Replaces `path` in one step, so that readers see the old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise OSError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_whole(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path, version: int | None = None) -> dict[str, Any]:
+    """Reads a JSON object; with `version`, one of our stored formats."""
+    try:
+        value = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: damaged: {error}") from error
+    if not isinstance(value, dict):
+        raise InputError(f"{path}: damaged: not a JSON object")
+    if version is not None and value.get("format_version") != version:
+        raise InputError(
+            f"{path}: has format version {value.get('format_version')}, and this madjax reads "
+            f"version {version}; upgrade madjax"
+        )
+    return value
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Creates `folder` and keeps other madjax processes out. The lock dies with its process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / LOCK_FILE)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder}: another madjax process is writing here") from None
+    try:
+        yield
+    finally:
+        lock.release()
