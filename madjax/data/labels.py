@@ -101,8 +101,8 @@ def _commonest_spellings(uses: Counter[Hashable]) -> list[Hashable]:
 def _check_classes(names: list[Hashable], source: str) -> None:
     if len(names) > MOST_CLASSES:
         raise InputError(
-            f"{source}: {len(names):,} different labels, such as {some_of(names, 3)}, and the limit "
-            f"is {MOST_CLASSES:,}; check the column and the separator"
+            f"{source}: {len(names):,} different labels, such as {some_of(names, 3)}, and the "
+            f"limit is {MOST_CLASSES:,}; check the column and the separator"
         )
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the classes name {some_of(twice)} twice")
