@@ -1,0 +1,179 @@
+"""Every aggregator by name: votes in, probabilities and hard labels out."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from madjax.aggregation import hierarchical
+from madjax.aggregation.ballots import Ballots, one_question, question_per_class
+from madjax.aggregation.bwa import bwa
+from madjax.aggregation.chow_liu import tree_candidates
+from madjax.aggregation.confusion import dawid_skene, one_coin
+from madjax.aggregation.ebcc import ebcc
+from madjax.aggregation.em import Fit, Stopping
+from madjax.aggregation.joint import fit_label_sets, given_sets
+from madjax.aggregation.problem import Gold, Problem, count_ticks, pose
+from madjax.aggregation.shares import expected_shares
+from madjax.data.votes import Votes
+from madjax.errors import InputError, some_of
+
+_TIE = 1e-6
+# `auto` gives no label whose probability is lower, whatever that would do for F1.
+_LOWEST_THRESHOLD = 0.25
+_AUTO_STOPPING = Stopping(tolerance=1e-3)
+
+_Method = Callable[[Problem, Stopping], tuple[np.ndarray, Fit | None]]
+
+
+class Estimate(NamedTuple):
+    probabilities: np.ndarray  # [N, K]; NaN for an item with neither votes nor gold
+    chosen: np.ndarray  # [N, K] bool
+    tied: np.ndarray  # [N] bool: other labels fit the item just as well
+    thresholds: np.ndarray  # [K] that a probability must pass; NaN where it is not the rule
+    exclusive: bool  # whether the data was taken as single-label
+    rounds: int
+    converged: bool
+
+
+def estimate(
+    votes: Votes,
+    num_items: int,
+    method: str = "auto",
+    *,
+    gold: Gold | None = None,
+    min_votes: int | None = None,
+    stopping: Stopping | None = None,
+) -> Estimate:
+    """Aggregates coded votes. With `min_votes`, `vote` gives every label that has so many."""
+    check_method(method, min_votes)
+    num_classes = votes.chosen.shape[1]
+    gold = gold or _no_gold(num_classes)
+    stopping = stopping or (_AUTO_STOPPING if method == "auto" else Stopping())
+    probabilities = np.full((num_items, num_classes), np.nan, np.float32)
+    chosen, tied = np.zeros(probabilities.shape, bool), np.zeros(num_items, bool)
+    thresholds, exclusive, fit = np.full(num_classes, np.nan), False, None
+    if votes.chosen.any() or (len(votes.item) and gold.chosen.any()):
+        problem, items, classes = pose(votes, gold)
+        scores, fit = METHODS[method](problem, stopping)
+        decided, tied[items], cuts = _decide(problem, scores, method, min_votes)
+        probabilities[items] = _widen(scores, classes, num_classes)
+        chosen[items] = _widen(decided, classes, num_classes)
+        thresholds[classes], exclusive = cuts[: len(classes)], problem.exclusive
+    else:
+        probabilities[votes.item] = 0
+    probabilities[gold.item], chosen[gold.item], tied[gold.item] = gold.chosen, gold.chosen, False
+    rounds = int(np.max(np.asarray(fit.rounds))) if fit else 0
+    converged = not fit or bool(np.all(np.asarray(fit.converged)))
+    return Estimate(probabilities, chosen, tied, thresholds, exclusive, rounds, converged)
+
+
+def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.ndarray:
+    """[N, K] shares of annotators who would choose each class; NaN for an item without votes.
+
+    `auto` has a model for them. For other methods they are the plain shares of the votes.
+    """
+    with np.errstate(invalid="ignore"):
+        per_item = np.bincount(votes.item, minlength=num_items)[:, None]
+        shares = count_ticks(votes.item, votes.chosen, num_items) / per_item
+    if method == "auto" and votes.chosen.any():
+        problem, items, classes = pose(votes, _no_gold(shares.shape[1]))
+        fit = expected_shares(question_per_class(problem), _AUTO_STOPPING)
+        expected = np.asarray(fit.posterior)
+        if problem.exclusive:
+            expected = expected / expected.sum(1, keepdims=True)
+        shares[items] = _widen(expected, classes, shares.shape[1])
+    return shares.astype(np.float32)
+
+
+def check_method(method: str, min_votes: int | None = None) -> None:
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose {some_of(METHODS, len(METHODS))}")
+    if min_votes is not None and (method != "vote" or min_votes < 1):
+        raise InputError("a least number of votes must be 1 or more, and needs the method 'vote'")
+
+
+def _decide(
+    problem: Problem, scores: np.ndarray, method: str, min_votes: int | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Hard labels, ties and thresholds. Of tied single labels the first class is given."""
+    no_thresholds = np.full(scores.shape[1], np.nan)
+    if least := 1 if method == "any" else min_votes:
+        return _ticks(problem) >= least, np.zeros(len(scores), bool), no_thresholds
+    if problem.exclusive:
+        # Classes first, since NumPy is slow along a short last axis.
+        by_class = np.ascontiguousarray(scores.T)
+        best = by_class >= by_class.max(0) - _TIE
+        first = best.argmax(0)[:, None] == np.arange(len(best))
+        return first, best.sum(0) > 1, no_thresholds
+    thresholds = _f1_thresholds(scores) if method == "auto" else np.full(scores.shape[1], 0.5)
+    decided = scores > thresholds + _TIE
+    if method == "auto":
+        decided &= (scores > 0.5) | (_ticks(problem) > 0)
+    return decided, (np.abs(scores - thresholds) <= _TIE).any(1), thresholds
+
+
+def _f1_thresholds(probabilities: np.ndarray) -> np.ndarray:
+    """A class's expected F1 peaks where the threshold is half that peak (Lipton et al., 2014)."""
+    hits = np.sort(probabilities, axis=0)[::-1].cumsum(0, dtype=float)
+    f1 = 2 * hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])
+    return np.maximum(f1.max(0) / 2, _LOWEST_THRESHOLD)
+
+
+def _widen(values: np.ndarray, classes: np.ndarray, num_classes: int) -> np.ndarray:
+    """Drops the column for "none", and gives zeros to the classes that nobody chose."""
+    if len(classes) == num_classes:
+        return values[:, :num_classes]
+    wide = np.zeros((len(values), num_classes), values.dtype)
+    wide[:, classes] = values[:, : len(classes)]
+    return wide
+
+
+def _no_gold(num_classes: int) -> Gold:
+    return Gold(np.zeros(0, np.int32), np.zeros((0, num_classes), bool))
+
+
+def _ticks(problem: Problem) -> np.ndarray:
+    return count_ticks(problem.item, problem.sets.take(problem.answer, axis=0), problem.num_items)
+
+
+def _vote(problem: Problem, _: Stopping) -> tuple[np.ndarray, None]:
+    return _ticks(problem) / np.bincount(problem.item)[:, None], None
+
+
+def _any(problem: Problem, _: Stopping) -> tuple[np.ndarray, None]:
+    return _ticks(problem) > 0, None
+
+
+def _auto(ballots: Ballots, stopping: Stopping) -> Fit:
+    single = ballots.blocks.ticks is None
+    return (hierarchical.single_label if single else hierarchical.multi_label)(ballots, stopping)
+
+
+def _on_ballots(
+    model: Callable[[Ballots, Stopping], Fit],
+    problem: Problem,
+    stopping: Stopping,
+    per_class: bool = False,
+) -> tuple[np.ndarray, Fit]:
+    if problem.exclusive and not per_class:
+        fit = model(one_question(problem), stopping)
+        return np.asarray(fit.posterior)[:, 0], fit
+    fit = model(question_per_class(problem), stopping)
+    return np.asarray(fit.posterior)[..., 1], fit
+
+
+METHODS: dict[str, _Method] = {
+    "auto": partial(_on_ballots, _auto),
+    "vote": _vote,
+    "any": _any,
+    "ds": partial(_on_ballots, dawid_skene),
+    "ids": partial(_on_ballots, dawid_skene, per_class=True),
+    "dds": lambda p, stopping: fit_label_sets(p, given_sets(p), stopping),
+    "adds_item": lambda p, stopping: fit_label_sets(p, tree_candidates(p, False), stopping),
+    "adds_shared": lambda p, stopping: fit_label_sets(p, tree_candidates(p, True), stopping),
+    "one_coin": partial(_on_ballots, one_coin),
+    "bwa": partial(_on_ballots, bwa),
+    "ebcc": partial(_on_ballots, ebcc),
+}

@@ -1,0 +1,135 @@
+"""The model behind `auto`'s shares: what fraction of all annotators would tick each class.
+
+A vote is the crowd's mean, plus the annotator's offset, plus the item's deviation times the
+annotator's reliability, plus noise. That linear model gives one estimate. A second puts a
+correlated normal prior on the shares' log-odds, and so knows that most shares are near zero.
+The result is their mean. All ballots here have a yes/no question per class.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from madjax.aggregation.ballots import Ballots, Block, fold_blocks, sum_by_cell, sum_by_item
+from madjax.aggregation.em import Fit, Stopping, run_em
+from madjax.aggregation.logit_normal import logit_normal_shares
+
+# Strengths of priors, in votes.
+_AGREEMENT, _LENIENCY, _OFFSET, _RELIABILITY = 4.0, 10.0, 15.0, 20.0
+# Positive items after which a pair of classes' own covariance weighs as much as the common one.
+_COVARIANCE = 6.0
+_LEAST_VARIANCE = 1e-5
+
+
+class _Moments(NamedTuple):
+    mean: jax.Array  # [K]
+    between: jax.Array  # [K, K] covariance of the items' true shares
+    within: jax.Array  # [K, K] covariance of one item's votes
+
+
+class _Linear(NamedTuple):
+    """Annotators' effects, and each item's votes with those effects taken out."""
+
+    reliability: jax.Array  # [A, 1]
+    deviation: jax.Array  # [N, K] sum over votes of reliability * (vote - mean - offset)
+    votes: jax.Array  # [N, 1] sum over votes of reliability²
+
+
+@jax.jit
+def expected_shares(ballots: Ballots, stopping: Stopping) -> Fit:
+    """The posterior is [N, K]. Gold plays no part: it says what is true, not what people tick."""
+    moments = _moments(ballots)
+    linear = _fit_linear(ballots, moments, stopping)
+    _, deviation, votes = linear.parameters
+    ticks = jnp.clip(moments.mean * votes + deviation, 0, votes)
+    sparse = logit_normal_shares(ticks, votes, moments.mean, jnp.trace(moments.between), stopping)
+    shares = (jnp.clip(moments.mean + linear.posterior, 0, 1) + sparse.posterior) / 2
+    return Fit(
+        shares,
+        linear.parameters.reliability,
+        linear.rounds + sparse.rounds,
+        linear.converged & sparse.converged,
+    )
+
+
+def _moments(ballots: Ballots) -> _Moments:
+    """Two different votes on one item share only the item, so their covariance is `between`."""
+    ticks, votes = ballots.counts[..., 1], ballots.counts[:, 0].sum(-1)
+    mean = (ticks.sum(0) + 0.5) / (votes.sum() + 1)
+    # As in Krippendorff's alpha, each vote weighs the same however many partners it has.
+    per_pair = jnp.where(votes > 1, 1 / jnp.maximum(votes - 1, 1), 0)
+
+    def add(total: jax.Array, block: Block) -> jax.Array:
+        centred = block.ticks - mean
+        weights = jnp.stack([jnp.ones_like(votes), per_pair])
+        weights = weights.take(block.item, axis=1, mode="fill", fill_value=0)
+        return total + (weights[:, None] * centred.T) @ centred
+
+    squares, own_pairs = fold_blocks(ballots, add, jnp.zeros((2, len(mean), len(mean))))
+    total = squares / votes.sum()
+    summed = ticks - votes[:, None] * mean
+    pairs = (summed.T * per_pair) @ summed - own_pairs
+    between = (pairs + _AGREEMENT * total / 2) / (votes @ (votes > 1) + _AGREEMENT)
+    return _Moments(mean, *(_shrink(c, mean, len(votes)) for c in (between, total - between)))
+
+
+def _shrink(covariance: jax.Array, mean: jax.Array, num_items: int) -> jax.Array:
+    """Pulls rare classes' entries towards one pattern for all classes, then makes it definite."""
+    eye = jnp.eye(len(mean))
+    both = jnp.outer(mean, mean)
+    common = sum(
+        pattern * (covariance * part).sum() / jnp.maximum(pattern.sum(), 1e-12)
+        for part, pattern in ((eye, eye * mean * (1 - mean)), (1 - eye, (1 - eye) * both))
+    )
+    positives = num_items * jnp.sqrt(both)
+    shrunk = (positives * covariance + _COVARIANCE * common) / (positives + _COVARIANCE)
+    values, vectors = jnp.linalg.eigh(shrunk)
+    return vectors * jnp.maximum(values, _LEAST_VARIANCE) @ vectors.T
+
+
+def _fit_linear(ballots: Ballots, moments: _Moments, stopping: Stopping) -> Fit:
+    """The posterior is each item's deviation from the mean."""
+    mean = moments.mean
+    # Along these axes both covariances are diagonal, so no item needs a solve of its own.
+    root = jnp.linalg.cholesky(moments.within)
+    whiten = jnp.linalg.inv(root)
+    signal, rotation = jnp.linalg.eigh(whiten @ moments.between @ whiten.T)
+    signal, to_axes, from_axes = jnp.maximum(signal, 0), whiten.T @ rotation, (root @ rotation).T
+    by_answer = sum_by_cell(ballots, jnp.ones_like(ballots.counts[..., :1]))[..., 0]
+    given = by_answer[::2] + by_answer[1::2]
+    excess = by_answer[1::2] - given * mean
+
+    def unexplained(votes: jax.Array) -> jax.Array:
+        return signal / (1 + votes * signal)
+
+    def step(deviation: jax.Array, model: _Linear) -> tuple[jax.Array, _Linear]:
+        square = deviation**2 + unexplained(model.votes) @ from_axes**2
+        sums = sum_by_cell(ballots, jnp.stack([deviation, square], -1))
+        seen, seen_square = jnp.unstack(sums[::2] + sums[1::2], axis=-1)
+        offset = _offsets(excess - model.reliability * seen, given, mean)
+        agreement = (sums[1::2, :, 0] - (mean + offset) * seen).sum(1, keepdims=True)
+        prior = _RELIABILITY * jnp.trace(moments.between)
+        reliability = (agreement + prior) / (seen_square.sum(1, keepdims=True) + prior)
+        reliability = jnp.maximum(reliability, 0.05)
+        reliability *= given.sum() / (given * reliability).sum()
+
+        no = -reliability * (mean + offset)
+        weight = jnp.broadcast_to(reliability**2, no.shape)
+        of_cell = jnp.stack([jnp.stack([said, weight], -1) for said in (no, no + reliability)], 1)
+        sums = sum_by_item(ballots, jax.lax.collapse(of_cell, 0, 2))
+        model = _Linear(reliability, sums[..., 0], sums[:, :1, 1])
+        return estimate(model), model
+
+    def estimate(model: _Linear) -> jax.Array:
+        return (model.deviation @ to_axes * unexplained(model.votes)) @ from_axes
+
+    votes = ballots.counts[:, :1].sum(-1)
+    model = _Linear(jnp.ones_like(given[:, :1]), ballots.counts[..., 1] - votes * mean, votes)
+    return run_em(step, estimate(model), model, stopping)
+
+
+def _offsets(excess: jax.Array, given: jax.Array, mean: jax.Array) -> jax.Array:
+    """[A, K]: a leniency that scales all classes alike, plus a liking for each."""
+    leniency = excess.sum(1, keepdims=True) / (given + _LENIENCY) * mean / mean.sum()
+    return leniency + (excess - given * leniency) / (given + _OFFSET)
