@@ -1,11 +1,73 @@
 """From a table of votes to labels, shares and a picture of each annotator."""
 
+from collections.abc import Hashable, Sequence
+
 import numpy as np
+import pandas as pd
 
-from madjax.aggregation.methods import METHODS, estimate
-from madjax.data.votes import Votes
+from madjax.aggregation.em import Stopping
+from madjax.aggregation.methods import METHODS, check_method, estimate
+from madjax.aggregation.result import Aggregation
+from madjax.data.gold import Gold, code_gold
+from madjax.data.labels import SEPARATOR
+from madjax.data.tables import column_key
+from madjax.data.votes import COLUMNS, Votes, VoteTable, code_votes
+from madjax.errors import InputError, some_of
 
-__all__ = ["METHODS", "training_targets"]
+__all__ = [
+    "METHODS",
+    "Aggregation",
+    "Stopping",
+    "aggregate",
+    "aggregate_table",
+    "check_method",
+    "training_targets",
+]
+
+_CROWD_KIT_COLUMNS = {"item": "task", "annotator": "worker", "labels": "label"}
+
+
+def aggregate(
+    frame: pd.DataFrame,
+    method: str = "auto",
+    *,
+    gold: pd.DataFrame | pd.Series | None = None,
+    classes: Sequence[Hashable] | None = None,
+    separator: str = SEPARATOR,
+    repeats: str = "distinct",
+    min_votes: int | None = None,
+    stopping: Stopping | None = None,
+) -> Aggregation:
+    """Aggregates a frame with the columns `item, annotator, labels` or `task, worker, label`.
+
+    A cell of labels holds joined text, a list, one value, or nothing for "chose none". `gold` has
+    the item and labels columns, or is a Series of labels by item.
+    """
+    check_method(method, min_votes)
+    rows = _columns(frame, COLUMNS, "frame")
+    table = code_votes(rows, "frame", separator=separator, classes=classes, repeats=repeats)
+    known = None
+    if gold is not None:
+        if isinstance(gold, pd.Series):
+            gold = gold.rename("labels").rename_axis("item").reset_index()
+        rows = _columns(gold, ("item", "labels"), "gold")
+        table, known = code_gold(rows, "gold", table, separator=separator, classes=classes)
+    return aggregate_table(table, method, gold=known, min_votes=min_votes, stopping=stopping)
+
+
+def aggregate_table(
+    table: VoteTable,
+    method: str = "auto",
+    *,
+    gold: Gold | None = None,
+    min_votes: int | None = None,
+    stopping: Stopping | None = None,
+) -> Aggregation:
+    """`aggregate`, for votes that are already coded."""
+    found = estimate(
+        table.votes, len(table.items), method, gold=gold, min_votes=min_votes, stopping=stopping
+    )
+    return Aggregation(method, table, gold, found)
 
 
 def training_targets(votes: Votes, num_items: int, num_annotators: int, method: str) -> np.ndarray:
@@ -13,3 +75,14 @@ def training_targets(votes: Votes, num_items: int, num_annotators: int, method: 
     if len(votes.annotator) and votes.annotator.max() >= num_annotators:
         raise ValueError(f"an annotator's code is not below {num_annotators}")
     return estimate(votes, num_items, method).chosen.astype(np.float32)
+
+
+def _columns(frame: pd.DataFrame, wanted: Sequence[str], source: str) -> pd.DataFrame:
+    keys = [column_key(str(name)) for name in frame.columns]
+    names = [name if name in keys else _CROWD_KIT_COLUMNS[name] for name in wanted]
+    if any(keys.count(name) != 1 for name in names):
+        raise InputError(
+            f"{source}: needs one column each for {some_of(wanted)} (or crowd-kit's names), and "
+            f"has {some_of(frame.columns, 12)}"
+        )
+    return frame.iloc[:, [keys.index(name) for name in names]]

@@ -26,7 +26,7 @@ def bwa(ballots: Ballots, stopping: Stopping) -> Fit:
     start = vote_shares(ballots)
     votes = ballots.counts.sum(-1, keepdims=True)
     votes_given = sum_by_annotator(ballots, sum_by_cell(ballots, jnp.ones_like(votes)))
-    error = ((votes * start * (1 - start)).sum(0) / votes.sum(0)).mean(-1, keepdims=True)
+    error = (votes * start * (1 - start)).sum(0) / votes.sum(0)
     prior_error = _PRIOR_VOTES * 4 * (1 - 1 / start.shape[-1]) * error
     prior_error = jnp.maximum(prior_error, _LEAST_PRIOR_ERROR)
 

@@ -21,7 +21,7 @@ from madjax.aggregation.ballots import (
 from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 
 _SUBTYPES = 10
-_STARTS = 5
+_STARTS = 10
 _SUBTYPE_PRIOR = 0.1
 _PRIOR_RIGHT, _PRIOR_WRONG = 4.0, 1.0
 

@@ -14,15 +14,17 @@ from madjax.aggregation.confusion import dawid_skene, one_coin
 from madjax.aggregation.ebcc import ebcc
 from madjax.aggregation.em import Fit, Stopping
 from madjax.aggregation.joint import fit_label_sets, given_sets
-from madjax.aggregation.problem import Gold, Problem, count_ticks, pose
+from madjax.aggregation.problem import Problem, count_ticks, pose
 from madjax.aggregation.shares import expected_shares
+from madjax.data.gold import Gold
 from madjax.data.votes import Votes
 from madjax.errors import InputError, some_of
 
 _TIE = 1e-6
 # `auto` gives no label whose probability is lower, whatever that would do for F1.
 _LOWEST_THRESHOLD = 0.25
-_AUTO_STOPPING = Stopping(tolerance=1e-3)
+# Enough for models with priors, which do not creep towards certainty as Dawid-Skene does.
+_COARSE = Stopping(tolerance=1e-3)
 
 _Method = Callable[[Problem, Stopping], tuple[np.ndarray, Fit | None]]
 
@@ -50,7 +52,7 @@ def estimate(
     check_method(method, min_votes)
     num_classes = votes.chosen.shape[1]
     gold = gold or _no_gold(num_classes)
-    stopping = stopping or (_AUTO_STOPPING if method == "auto" else Stopping())
+    stopping = stopping or (_COARSE if method in ("auto", "ebcc") else Stopping())
     probabilities = np.full((num_items, num_classes), np.nan, np.float32)
     chosen, tied = np.zeros(probabilities.shape, bool), np.zeros(num_items, bool)
     thresholds, exclusive, fit = np.full(num_classes, np.nan), False, None
@@ -79,7 +81,7 @@ def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.nd
         shares = count_ticks(votes.item, votes.chosen, num_items) / per_item
     if method == "auto" and votes.chosen.any():
         problem, items, classes = pose(votes, _no_gold(shares.shape[1]))
-        fit = expected_shares(question_per_class(problem), _AUTO_STOPPING)
+        fit = expected_shares(question_per_class(problem), _COARSE)
         expected = np.asarray(fit.posterior)
         if problem.exclusive:
             expected = expected / expected.sum(1, keepdims=True)

@@ -5,15 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from madjax.data.gold import Gold
 from madjax.data.labels import distinct_sets
 from madjax.data.votes import Votes
-
-
-class Gold(NamedTuple):
-    """Labels known to be true."""
-
-    item: np.ndarray  # [G] item codes, each once
-    chosen: np.ndarray  # [G, K] bool
 
 
 class Problem(NamedTuple):

@@ -6,12 +6,13 @@ correlated normal prior on the shares' log-odds, and so knows that most shares a
 The result is their mean. All ballots here have a yes/no question per class.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from madjax.aggregation.ballots import Ballots, Block, fold_blocks, sum_by_cell, sum_by_item
+from madjax.aggregation.ballots import Ballots, Block, fold_blocks
 from madjax.aggregation.em import Fit, Stopping, run_em
 from madjax.aggregation.logit_normal import logit_normal_shares
 
@@ -20,6 +21,7 @@ _AGREEMENT, _LENIENCY, _OFFSET, _RELIABILITY = 4.0, 10.0, 15.0, 20.0
 # Positive items after which a pair of classes' own covariance weighs as much as the common one.
 _COVARIANCE = 6.0
 _LEAST_VARIANCE = 1e-5
+_RELIABILITY_RANGE = (0.05, 2.0)
 
 
 class _Moments(NamedTuple):
@@ -32,6 +34,7 @@ class _Linear(NamedTuple):
     """Annotators' effects, and each item's votes with those effects taken out."""
 
     reliability: jax.Array  # [A, 1]
+    offset: jax.Array  # [A, K]
     deviation: jax.Array  # [N, K] sum over votes of reliability * (vote - mean - offset)
     votes: jax.Array  # [N, 1] sum over votes of reliability²
 
@@ -41,13 +44,13 @@ def expected_shares(ballots: Ballots, stopping: Stopping) -> Fit:
     """The posterior is [N, K]. Gold plays no part: it says what is true, not what people tick."""
     moments = _moments(ballots)
     linear = _fit_linear(ballots, moments, stopping)
-    _, deviation, votes = linear.parameters
+    *_, deviation, votes = linear.parameters
     ticks = jnp.clip(moments.mean * votes + deviation, 0, votes)
     sparse = logit_normal_shares(ticks, votes, moments.mean, jnp.trace(moments.between), stopping)
     shares = (jnp.clip(moments.mean + linear.posterior, 0, 1) + sparse.posterior) / 2
     return Fit(
         shares,
-        linear.parameters.reliability,
+        None,
         linear.rounds + sparse.rounds,
         linear.converged & sparse.converged,
     )
@@ -89,44 +92,67 @@ def _shrink(covariance: jax.Array, mean: jax.Array, num_items: int) -> jax.Array
 
 
 def _fit_linear(ballots: Ballots, moments: _Moments, stopping: Stopping) -> Fit:
-    """The posterior is each item's deviation from the mean."""
-    mean = moments.mean
+    """The posterior is each item's deviation from the mean.
+
+    An annotator is judged against what the item's other votes predict, never against their own.
+    """
+    mean, num_annotators = moments.mean, ballots.num_annotators
+    predict = _predictor(moments)
+    given = jnp.bincount(ballots.blocks.cell.ravel() // 2, length=num_annotators)[:, None]
+
+    def parts(model: _Linear, block: Block) -> tuple[jax.Array, jax.Array]:
+        annotator = block.cell // 2
+        return model.reliability[annotator], block.ticks - mean - model.offset[annotator]
+
+    def step(_: jax.Array, model: _Linear) -> tuple[jax.Array, _Linear]:
+        def judge(total: jax.Array, block: Block) -> jax.Array:
+            reliability, vote = parts(model, block)
+            deviation, votes = model.deviation[block.item], model.votes[block.item]
+            others = predict(deviation - reliability * vote, jnp.maximum(votes - reliability**2, 0))
+            excess = block.ticks - mean - reliability * others
+            rows = jnp.column_stack([excess, (vote * others).sum(1), (others**2).sum(1)])
+            return total.at[block.cell // 2].add(rows, mode="drop")
+
+        sums = fold_blocks(ballots, judge, jnp.zeros((num_annotators, len(mean) + 2)))
+        model = model._replace(
+            reliability=_reliability(sums[:, -2:-1], sums[:, -1:], given),
+            offset=_offsets(sums[:, :-2], given, mean),
+        )
+
+        def weigh(total: jax.Array, block: Block) -> jax.Array:
+            reliability, vote = parts(model, block)
+            rows = reliability * jnp.column_stack([vote, reliability])
+            return total.at[block.item].add(rows, mode="drop", indices_are_sorted=True)
+
+        sums = fold_blocks(ballots, weigh, jnp.zeros((len(model.votes), len(mean) + 1)))
+        model = model._replace(deviation=sums[:, :-1], votes=sums[:, -1:])
+        return predict(model.deviation, model.votes), model
+
+    votes = ballots.counts[:, :1].sum(-1)
+    deviation = ballots.counts[..., 1] - votes * mean
+    start = _Linear(jnp.ones(given.shape), jnp.zeros((num_annotators, len(mean))), deviation, votes)
+    return run_em(step, predict(deviation, votes), start, stopping)
+
+
+def _predictor(moments: _Moments) -> Callable[[jax.Array, jax.Array], jax.Array]:
+    """The best linear estimate of an item's deviation, from the sum and the number of its votes."""
     # Along these axes both covariances are diagonal, so no item needs a solve of its own.
     root = jnp.linalg.cholesky(moments.within)
     whiten = jnp.linalg.inv(root)
     signal, rotation = jnp.linalg.eigh(whiten @ moments.between @ whiten.T)
     signal, to_axes, from_axes = jnp.maximum(signal, 0), whiten.T @ rotation, (root @ rotation).T
-    by_answer = sum_by_cell(ballots, jnp.ones_like(ballots.counts[..., :1]))[..., 0]
-    given = by_answer[::2] + by_answer[1::2]
-    excess = by_answer[1::2] - given * mean
+    return lambda deviation, votes: (
+        (deviation @ to_axes * signal / (1 + votes * signal)) @ from_axes
+    )
 
-    def unexplained(votes: jax.Array) -> jax.Array:
-        return signal / (1 + votes * signal)
 
-    def step(deviation: jax.Array, model: _Linear) -> tuple[jax.Array, _Linear]:
-        square = deviation**2 + unexplained(model.votes) @ from_axes**2
-        sums = sum_by_cell(ballots, jnp.stack([deviation, square], -1))
-        seen, seen_square = jnp.unstack(sums[::2] + sums[1::2], axis=-1)
-        offset = _offsets(excess - model.reliability * seen, given, mean)
-        agreement = (sums[1::2, :, 0] - (mean + offset) * seen).sum(1, keepdims=True)
-        prior = _RELIABILITY * jnp.trace(moments.between)
-        reliability = (agreement + prior) / (seen_square.sum(1, keepdims=True) + prior)
-        reliability = jnp.maximum(reliability, 0.05)
-        reliability *= given.sum() / (given * reliability).sum()
-
-        no = -reliability * (mean + offset)
-        weight = jnp.broadcast_to(reliability**2, no.shape)
-        of_cell = jnp.stack([jnp.stack([said, weight], -1) for said in (no, no + reliability)], 1)
-        sums = sum_by_item(ballots, jax.lax.collapse(of_cell, 0, 2))
-        model = _Linear(reliability, sums[..., 0], sums[:, :1, 1])
-        return estimate(model), model
-
-    def estimate(model: _Linear) -> jax.Array:
-        return (model.deviation @ to_axes * unexplained(model.votes)) @ from_axes
-
-    votes = ballots.counts[:, :1].sum(-1)
-    model = _Linear(jnp.ones_like(given[:, :1]), ballots.counts[..., 1] - votes * mean, votes)
-    return run_em(step, estimate(model), model, stopping)
+def _reliability(agreement: jax.Array, evidence: jax.Array, given: jax.Array) -> jax.Array:
+    """[A, 1]: the slope of an annotator's votes on the others', with mean one over all votes."""
+    typical = jnp.maximum(agreement.sum(), 1e-6) / (evidence.sum() + 1e-6)
+    prior = _RELIABILITY * (evidence.sum() / given.sum() + 1e-6)
+    slope = (agreement + prior * typical) / (evidence + prior) / typical
+    slope = jnp.clip(slope, *_RELIABILITY_RANGE)
+    return slope * given.sum() / (given * slope).sum()
 
 
 def _offsets(excess: jax.Array, given: jax.Array, mean: jax.Array) -> jax.Array:

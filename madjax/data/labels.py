@@ -24,12 +24,17 @@ class LabelSets(NamedTuple):
 
 
 def parse_labels(
-    cells: pd.Series, source: str, separator: str, classes: Sequence[Hashable] | None
+    cells: pd.Series,
+    source: str,
+    separator: str,
+    classes: Sequence[Hashable] | None,
+    known: Sequence[Hashable] = (),
 ) -> LabelSets:
     """Parses cells that hold joined text, a list of labels, one value or nothing.
 
     Spellings that differ only in case, spacing or character width are one class, named by the
-    commonest. Where `classes` lists two such spellings, they stay apart.
+    commonest. Where `classes` lists two such spellings, they stay apart. Without `classes`, those
+    that occur follow the `known` ones.
     """
     if not separator:
         raise InputError("the separator of labels is empty")
@@ -41,7 +46,12 @@ def parse_labels(
     for labels, rows in zip(contents, np.bincount(cell_of_row).tolist(), strict=True):
         uses.update(dict.fromkeys(labels, rows))
 
-    names = _commonest_spellings(uses) if classes is None else list(classes)
+    if classes is None:
+        taken = {*known, *map(_key, known)}
+        new = [name for name in _commonest_spellings(uses) if not {name, _key(name)} & taken]
+        _check_separator(new, known, source)
+        classes = [*known, *new]
+    names = list(classes)
     _check_classes(names, source)
     exact = {name: k for k, name in enumerate(names)}
     loose = {_key(name): k for k, name in enumerate(names)}
@@ -98,11 +108,29 @@ def _commonest_spellings(uses: Counter[Hashable]) -> list[Hashable]:
     return [spellings[key] for key in sorted(spellings, key=numbers_by_value.__getitem__)]
 
 
+def _check_separator(new: list[Hashable], known: Sequence[Hashable], source: str) -> None:
+    """Refuses a label that is other labels joined by another separator."""
+    keys = {_key(name) for name in (*new, *known)}
+    for name in new:
+        for separator in ",;\u3001":
+            parts = [part for part in _key(name).split(separator) if part]
+            if separator in _key(name) and len(parts) > 1 and keys.issuperset(parts):
+                raise InputError(
+                    f"{source}: {name!r} looks like several labels; join them by {SEPARATOR!r} or "
+                    f"pass --separator='{separator}'. If it is one label, list the --classes"
+                )
+
+
 def _check_classes(names: list[Hashable], source: str) -> None:
     if len(names) > MOST_CLASSES:
         raise InputError(
             f"{source}: {len(names):,} different labels, such as {some_of(names, 3)}, and the "
             f"limit is {MOST_CLASSES:,}; check the column and the separator"
+        )
+    if barred := [name for name in names if SEPARATOR in str(name)]:
+        raise InputError(
+            f"{source}: the label {some_of(barred)} holds {SEPARATOR!r}, which joins labels in the "
+            "output; check the separator, or rename it"
         )
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the classes name {some_of(twice)} twice")

@@ -15,6 +15,7 @@ COLUMNS = ("item", "annotator", "labels")
 # For rows that share an item and an annotator. distinct: each different answer is one vote.
 # keep: every row is a vote. merge: together they are one vote for all their labels.
 REPEAT_RULES = ("distinct", "keep", "merge")
+MOST_CELLS = 1_000_000_000  # votes times classes
 
 
 class Votes(NamedTuple):
@@ -47,8 +48,16 @@ def read_votes(
     repeats: str = "distinct",
 ) -> VoteTable:
     """Reads a table with a row per vote; `columns` names its item, annotator and labels columns."""
-    rows = read_table(path, columns)[[column_key(name) for name in columns]]
+    rows = pick_columns(read_table(path, columns), columns)
     return code_votes(rows, str(path), separator=separator, classes=classes, repeats=repeats)
+
+
+def pick_columns(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The named columns of what `read_table` returned."""
+    keys = [column_key(name) for name in columns]
+    if len(set(keys)) < len(keys):
+        raise InputError(f"the columns {some_of(columns)} must differ")
+    return table[keys]
 
 
 def code_votes(
@@ -70,6 +79,11 @@ def code_votes(
     item, items = code_ids(rows.iloc[:, 0], source)
     annotator, annotators = code_ids(rows.iloc[:, 1], source)
     answer, sets, names, respelled = parse_labels(rows.iloc[:, 2], source, separator, classes)
+    if len(rows) * len(names) > MOST_CELLS:
+        raise InputError(
+            f"{source}: {len(rows):,} votes times {len(names):,} classes is over the limit of "
+            f"{MOST_CELLS:,}; split the items into several files"
+        )
 
     pair = item.astype(np.int64) * len(annotators) + annotator
     pair, answer, sets, repeat_notes = _settle_repeats(pair, answer, sets, repeats)

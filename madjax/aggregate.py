@@ -1,0 +1,100 @@
+"""Turns a table of votes into labels, shares and a report on each annotator."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from madjax import cli
+from madjax.errors import InputError
+
+if TYPE_CHECKING:
+    from madjax.aggregation import Aggregation
+
+log = logging.getLogger("madjax.aggregate")
+
+_TABLES = ("labels", "probabilities", "shares", "annotators", "agreement", "review")
+_REPORT = "report.html"
+
+
+def main() -> None:
+    flags = _parser().parse_args()
+    from madjax.data.vote_input import VoteInput, read_vote_input
+
+    source = VoteInput(**{name: getattr(flags, name) for name in VoteInput._fields})
+    _protect_inputs(flags.out, [flags.file, flags.gold, flags.speakers])
+    from madjax.aggregation import aggregate_table, check_method
+
+    check_method(flags.method, flags.min_votes)
+    table, gold, speakers = read_vote_input(source)
+    result = aggregate_table(table, flags.method, gold=gold, min_votes=flags.min_votes)
+    log.info("%s", result)
+    from madjax.annotator_report import render_report
+
+    _write(flags.out, result, render_report(result, flags.file.name, speakers))
+    log.info("Wrote %s, beside the tables.", flags.out / _REPORT)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m madjax.aggregate", description=__doc__)
+    add = parser.add_argument
+    add("file", type=Path, help="a table of votes, a corpus folder, or Label Studio's JSON export")
+    add("--out", type=Path, required=True, metavar="DIR", help="where the results go")
+    add(
+        "--method",
+        default="auto",
+        help="auto (default), vote, any, ds, ids, dds, adds_item, adds_shared, one_coin, bwa, ebcc",
+    )
+    add("--min-votes", type=int, metavar="N", help="with vote: give each label that has N votes")
+    add("--gold", type=Path, metavar="FILE", help="known labels, in item and labels columns")
+
+    add = parser.add_argument_group("the layout of the file").add_argument
+    add("--item", default="item", metavar="COLUMN")
+    add("--annotator", default="annotator", metavar="COLUMN")
+    add("--labels", metavar="COLUMN", help="default: labels; for Label Studio, the field")
+    add("--separator", default="|", help="what joins the labels in a cell (default: |)")
+    add("--classes", metavar="A,B,C", help="all classes, in order; any other label is an error")
+    add("--wide", action="store_true", help="a row per item and a column per annotator")
+    add(
+        "--repeats",
+        choices=("distinct", "keep", "merge"),
+        default="distinct",
+        help="for rows that share an item and an annotator: count each different answer once "
+        "(default), keep every row as a vote, or merge their labels into one vote",
+    )
+
+    add = parser.add_argument_group("who gives which label to whom").add_argument
+    add(
+        "--speakers",
+        type=Path,
+        metavar="FILE",
+        help="a table of items and speakers; default: the file's own speaker column, or the "
+        "utterances.csv beside annotations.csv",
+    )
+    add("--speaker", default="speaker", metavar="COLUMN")
+    return parser
+
+
+def _protect_inputs(out: Path, inputs: list[Path | None]) -> None:
+    outputs = [out / name for name in (_REPORT, *(f"{name}.csv" for name in _TABLES))]
+    for path in filter(None, inputs):
+        if path.exists() and any(output.exists() and path.samefile(output) for output in outputs):
+            raise InputError(f"{path}: the results would overwrite it; choose another --out")
+
+
+def _write(out: Path, result: Aggregation, report: str) -> None:
+    from madjax.data.files import sole_writer, write_whole
+    from madjax.data.tables import write_table
+
+    # All are computed before the first is written, so that a failure leaves the old results whole.
+    tables = {name: getattr(result, name).reset_index(allow_duplicates=True) for name in _TABLES}
+    with sole_writer(out):
+        for name, table in tables.items():
+            write_table(out / f"{name}.csv", table)
+        write_whole(out / _REPORT, report)
+
+
+if __name__ == "__main__":
+    cli.run(main)

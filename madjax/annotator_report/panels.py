@@ -1,0 +1,164 @@
+"""The numbers behind each plot of the report. Large data is cut to what a page can show."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from madjax.aggregation import Aggregation
+from madjax.aggregation.diagnostics import ratio
+from madjax.aggregation.problem import count_pairs, count_ticks
+from madjax.data.labels import distinct_sets
+
+_CLASSES, _CLASSES_IN_DETAIL = 30, 12
+_POINTS, _NAMED_POINTS = 1000, 12
+_PROFILES, _ITEMS, _GRID = 30, 20, 16
+
+
+class Axis(NamedTuple):
+    """Positions run from 0 to 1."""
+
+    title: str
+    positions: np.ndarray
+    marks: list[tuple[float, str]]
+
+
+class Scatter(NamedTuple):
+    title: str
+    x: Axis
+    y: Axis
+    names: list[Any]
+    radii: np.ndarray
+    named: bool  # whether there is room to write the names
+
+
+class Heatmap(NamedTuple):
+    title: str
+    rows: list[Any]
+    columns: list[Any]
+    values: np.ndarray
+    darkest: float
+
+
+class Profiles(NamedTuple):
+    classes: list[Any]
+    rows: list[dict[Any, Any]]  # rows of annotators.csv
+
+
+def number(value: float, digits: int = 2) -> str:
+    return "" if np.isnan(value) else f"{value:.{digits}f}"
+
+
+def commonest_classes(result: Aggregation) -> np.ndarray:
+    return _largest(result.agreement["prevalence"].to_numpy(), _CLASSES)
+
+
+def annotator_scatters(result: Aggregation) -> list[Scatter]:
+    table = result.annotators.iloc[_largest(result.annotators["votes"].to_numpy(), _POINTS)]
+    table = table.assign(false_ticks=1 - table["specificity"])
+
+    def scatter(title: str, x: tuple[str, str], y: tuple[str, str]) -> Scatter:
+        shown = table.dropna(subset=[x[0], y[0]])
+        radii = 2.5 + 5 * np.sqrt(shown["votes"].to_numpy() / table["votes"].max())
+        axes = (_axis(label, shown[column].to_numpy()) for column, label in (x, y))
+        return Scatter(title, *axes, list(shown.index), radii, len(shown) <= _NAMED_POINTS)
+
+    plots = [
+        scatter(
+            "Accuracy: the top left is best",
+            ("false_ticks", "false labels given (1 \N{MINUS SIGN} specificity)"),
+            ("sensitivity", "true labels given (sensitivity)"),
+        )
+    ]
+    if table["leniency"].nunique() > 1:
+        plots.append(
+            scatter(
+                "Leniency: 1 is as many labels as the others gave",
+                ("votes", "votes"),
+                ("leniency", "leniency"),
+            )
+        )
+    return [plot for plot in plots if plot.names]
+
+
+def profiles(result: Aggregation, classes: np.ndarray) -> Profiles:
+    """The most active annotators, and those whose accuracy is most surely low."""
+    table = result.annotators
+    active = _largest(table["votes"].to_numpy(), _PROFILES // 2)
+    at_best = (table["sensitivity_high"] + table["specificity_high"]).to_numpy()
+    shown = pd.unique(np.concatenate([active, np.argsort(at_best, kind="stable")]))[:_PROFILES]
+    table = table.iloc[shown].sort_values("votes", ascending=False, kind="stable")
+    names = list(result.table.classes[classes[:_CLASSES_IN_DETAIL]])
+    return Profiles(names, table.reset_index().to_dict("records"))
+
+
+def co_occurrence(result: Aggregation, classes: np.ndarray) -> Heatmap | None:
+    """Within votes; where a vote has one label, between two votes on the same item."""
+    if len(classes) < 2:
+        return None
+    votes, names = result.table.votes, list(result.table.classes[classes])
+    if result.estimate.exclusive:
+        title = "When one vote gives the row's label, how often another on that item gives each"
+        ticks = count_ticks(votes.item, votes.chosen[:, classes], len(result.table.items))
+        partners = np.bincount(votes.item, minlength=len(ticks)) - 1
+        pairs = ticks.T.astype(float) @ ticks - np.diag(ticks.sum(0))
+        values = ratio(pairs, (partners @ ticks)[:, None])
+    else:
+        title = "Of the votes with the row's label, the share that also have the column's"
+        pairs = count_pairs(*distinct_sets(votes.chosen[:, classes]))
+        values = ratio(pairs, np.diag(pairs)[:, None])
+        np.fill_diagonal(values, np.nan)
+    return _heatmap(title, names, names, values)
+
+
+def who_gives_what(result: Aggregation, classes: np.ndarray, speakers: pd.Series) -> list[Heatmap]:
+    """For each class, the share of an annotator's votes on a speaker that gave it."""
+    votes, classes = result.table.votes, classes[:_CLASSES_IN_DETAIL]
+    speaker_of_item, speaker_names = pd.factorize(speakers, sort=True)
+    known = speaker_of_item[votes.item] >= 0
+    row, rows = _busiest(votes.annotator[known], result.table.annotators)
+    column, columns = _busiest(speaker_of_item[votes.item[known]], speaker_names)
+    shown = (row >= 0) & (column >= 0)
+    cell, size = (row * len(columns) + column)[shown], len(rows) * len(columns)
+    ticks = count_ticks(cell, votes.chosen[known.nonzero()[0][shown]][:, classes], size)
+    rates = ratio(ticks.T, np.bincount(cell, minlength=size)).reshape(-1, len(rows), len(columns))
+    return [
+        _heatmap(str(name), rows, columns, values)
+        for name, values in zip(result.table.classes[classes], rates, strict=True)
+    ]
+
+
+def worth_another_vote(result: Aggregation) -> list[dict[Any, Any]]:
+    table = result.review.head(_ITEMS)
+    table = table[table["status"] != "gold"]
+    rows = table.assign(bar=table["worth"] / max(table["worth"].max(), 1e-9)).reset_index()
+    likeliest = result.probabilities.loc[table.index].to_dict("records")
+    return [
+        row | {"likeliest": sorted(of.items(), key=lambda pair: -pair[1])[:3]}
+        for row, of in zip(rows.to_dict("records"), likeliest, strict=True)
+    ]
+
+
+def _largest(values: np.ndarray, most: int) -> np.ndarray:
+    return np.argsort(-values, kind="stable")[:most]
+
+
+def _busiest(codes: np.ndarray, names: pd.Index) -> tuple[np.ndarray, list[Any]]:
+    """Each code's place among the commonest few, or -1; and their names."""
+    counts = np.bincount(codes, minlength=len(names))
+    kept = np.sort(_largest(counts, min(_GRID, np.count_nonzero(counts))))
+    return pd.Index(kept).get_indexer(pd.Index(codes)), list(names[kept])
+
+
+def _heatmap(title: str, rows: list[Any], columns: list[Any], values: np.ndarray) -> Heatmap:
+    return Heatmap(title, rows, columns, values, max(np.nan_to_num(values).max(initial=0), 0.01))
+
+
+def _axis(title: str, values: np.ndarray) -> Axis:
+    """From zero to a round number, with four to six marks."""
+    largest = max(values.max(initial=0), 0.01)
+    steps = 10 ** np.floor(np.log10(largest / 5)) * np.array([1, 2, 5, 10])
+    step = steps[largest / steps <= 5][0]
+    count = int(np.ceil(largest / step))
+    marks = [(n / count, f"{n * step:,.10g}") for n in range(count + 1)]
+    return Axis(title, values / (count * step), marks)
