@@ -2,7 +2,7 @@
 
 Axes: N items, A annotators, Q questions asked of each item, C answers to a question. Single-label
 data is one question with an answer per class; multi-label data is a yes/no question per class.
-A cell is one annotator's use of one answer, and there are R of them.
+A cell is one annotator's use of one answer, and there are R of them. A and R are rounded up.
 """
 
 import dataclasses
@@ -47,6 +47,8 @@ def one_question(problem: Problem) -> Ballots:
     counts = np.bincount(
         problem.item * np.int64(num_classes) + label, minlength=problem.num_items * num_classes
     ).reshape(-1, 1, num_classes)
+    beyond = _padded_annotators(problem) * num_classes
+    cells = pad(cells, padded_length(len(cells), 256), beyond)
     return _ballots(problem, cell, None, cells, counts, problem.gold.chosen[:, None])
 
 
@@ -55,7 +57,7 @@ def question_per_class(problem: Problem) -> Ballots:
     yes = count_ticks(problem.item, ticks, problem.num_items)
     counts = np.stack([np.bincount(problem.item)[:, None] - yes, yes], -1)
     truth = np.stack([~problem.gold.chosen, problem.gold.chosen], -1)
-    cells = np.arange(2 * problem.num_annotators)
+    cells = np.arange(2 * _padded_annotators(problem))
     return _ballots(problem, 2 * problem.annotator, ticks, cells, counts, truth)
 
 
@@ -124,6 +126,12 @@ def pad(values: np.ndarray, length: int, filler: float) -> np.ndarray:
     return padded
 
 
+def padded_length(length: int, least: int) -> int:
+    """Rounds up by at most a quarter or to `least`, so that like sizes share one compilation."""
+    unit = max(1 << max(length.bit_length() - 3, 0), least)
+    return -(-length // unit) * unit
+
+
 def _ballots(
     problem: Problem,
     cell: np.ndarray,
@@ -149,5 +157,9 @@ def _ballots(
     return Ballots(
         Block(*jax.device_put(blocks)),
         *jax.device_put((*of_cells, counts.astype(np.float32), allowed)),
-        num_annotators=problem.num_annotators,
+        num_annotators=_padded_annotators(problem),
     )
+
+
+def _padded_annotators(problem: Problem) -> int:
+    return padded_length(problem.num_annotators, 64)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from jax.ops import segment_max, segment_sum
 
-from madjax.aggregation.ballots import pad
+from madjax.aggregation.ballots import pad, padded_length
 from madjax.aggregation.chow_liu import Candidates
 from madjax.aggregation.em import Fit, Stopping, run_em
 from madjax.aggregation.problem import Problem
@@ -89,7 +89,7 @@ def link(problem: Problem, candidates: Candidates) -> Links:
     row, _ = pd.factorize(problem.annotator[vote] * np.int64(len(sets)) + candidate_set[candidate])
     cell, cells = pd.factorize(row * len(problem.sets) + problem.answer[vote])
 
-    size, num_links = _padded_length(len(candidate_set)), _padded_length(len(vote))
+    size, num_links = padded_length(len(candidate_set), 2048), padded_length(len(vote), 8192)
     return Links(
         start=pad(candidates.weight, size, 0),
         candidate_item=pad(candidates.item, size, size),
@@ -110,9 +110,3 @@ def _with_gold(problem: Problem, candidates: Candidates) -> Candidates:
     ]
     order = np.argsort(parts[0], kind="stable")
     return Candidates(*(part[order] for part in parts))
-
-
-def _padded_length(length: int) -> int:
-    """Rounds up, so that problems of like size share one compilation."""
-    unit = max(1 << max(length.bit_length() - 3, 0), 2048)
-    return -(-length // unit) * unit

@@ -12,7 +12,8 @@ from madjax.data.labels import distinct_sets
 
 _CLASSES, _CLASSES_IN_DETAIL = 30, 12
 _POINTS, _NAMED_POINTS = 1000, 12
-_PROFILES, _ITEMS, _GRID = 30, 20, 16
+_PROFILES, _ITEMS = 30, 20
+_GRID_ANNOTATORS, _GRID_SPEAKERS = 16, 40
 
 
 class Axis(NamedTuple):
@@ -46,7 +47,7 @@ class Profiles(NamedTuple):
 
 
 def number(value: float, digits: int = 2) -> str:
-    return "" if np.isnan(value) else f"{value:.{digits}f}"
+    return "" if np.isnan(value) else f"{value:z.{digits}f}"
 
 
 def commonest_classes(result: Aggregation) -> np.ndarray:
@@ -55,30 +56,22 @@ def commonest_classes(result: Aggregation) -> np.ndarray:
 
 def annotator_scatters(result: Aggregation) -> list[Scatter]:
     table = result.annotators.iloc[_largest(result.annotators["votes"].to_numpy(), _POINTS)]
-    table = table.assign(false_ticks=1 - table["specificity"])
 
-    def scatter(title: str, x: tuple[str, str], y: tuple[str, str]) -> Scatter:
-        shown = table.dropna(subset=[x[0], y[0]])
+    def scatter(title: str, shown: pd.DataFrame, x: Axis, y: Axis) -> Scatter:
         radii = 2.5 + 5 * np.sqrt(shown["votes"].to_numpy() / table["votes"].max())
-        axes = (_axis(label, shown[column].to_numpy()) for column, label in (x, y))
-        return Scatter(title, *axes, list(shown.index), radii, len(shown) <= _NAMED_POINTS)
+        return Scatter(title, x, y, list(shown.index), radii, len(shown) <= _NAMED_POINTS)
 
-    plots = [
-        scatter(
-            "Accuracy: the top left is best",
-            ("false_ticks", "false labels given (1 \N{MINUS SIGN} specificity)"),
-            ("sensitivity", "true labels given (sensitivity)"),
-        )
-    ]
-    if table["leniency"].nunique() > 1:
-        plots.append(
-            scatter(
-                "Leniency: 1 is as many labels as the others gave",
-                ("votes", "votes"),
-                ("leniency", "leniency"),
-            )
-        )
-    return [plot for plot in plots if plot.names]
+    plots = []
+    if len(rated := table.dropna(subset=["sensitivity", "specificity"])):
+        x = _axis("false labels given (1 \N{MINUS SIGN} specificity)", 1 - rated["specificity"])
+        y = _axis("true labels given (sensitivity)", rated["sensitivity"])
+        plots.append(scatter("Accuracy: the top left is best", rated, x, y))
+    if (rated := table.dropna(subset=["leniency"]))["leniency"].nunique() > 1:
+        decades = np.arange(np.floor(np.log10(rated["votes"].max())) + 2)
+        x = _log_axis("votes", rated["votes"], 10**decades)
+        y = _log_axis("leniency, cut off at the ends", rated["leniency"], 2.0 ** np.arange(-3, 4))
+        plots.append(scatter("Leniency: 1 is as many labels as the others gave", rated, x, y))
+    return plots
 
 
 def profiles(result: Aggregation, classes: np.ndarray) -> Profiles:
@@ -98,13 +91,13 @@ def co_occurrence(result: Aggregation, classes: np.ndarray) -> Heatmap | None:
         return None
     votes, names = result.table.votes, list(result.table.classes[classes])
     if result.estimate.exclusive:
-        title = "When one vote gives the row's label, how often another on that item gives each"
+        title = "After a vote for the row's label, the per cent of the item's other votes for each"
         ticks = count_ticks(votes.item, votes.chosen[:, classes], len(result.table.items))
         partners = np.bincount(votes.item, minlength=len(ticks)) - 1
         pairs = ticks.T.astype(float) @ ticks - np.diag(ticks.sum(0))
         values = ratio(pairs, (partners @ ticks)[:, None])
     else:
-        title = "Of the votes with the row's label, the share that also have the column's"
+        title = "Of the votes with the row's label, the per cent that also have the column's"
         pairs = count_pairs(*distinct_sets(votes.chosen[:, classes]))
         values = ratio(pairs, np.diag(pairs)[:, None])
         np.fill_diagonal(values, np.nan)
@@ -116,8 +109,8 @@ def who_gives_what(result: Aggregation, classes: np.ndarray, speakers: pd.Series
     votes, classes = result.table.votes, classes[:_CLASSES_IN_DETAIL]
     speaker_of_item, speaker_names = pd.factorize(speakers, sort=True)
     known = speaker_of_item[votes.item] >= 0
-    row, rows = _busiest(votes.annotator[known], result.table.annotators)
-    column, columns = _busiest(speaker_of_item[votes.item[known]], speaker_names)
+    row, rows = _busiest(votes.annotator[known], result.table.annotators, _GRID_ANNOTATORS)
+    column, columns = _busiest(speaker_of_item[votes.item[known]], speaker_names, _GRID_SPEAKERS)
     shown = (row >= 0) & (column >= 0)
     cell, size = (row * len(columns) + column)[shown], len(rows) * len(columns)
     ticks = count_ticks(cell, votes.chosen[known.nonzero()[0][shown]][:, classes], size)
@@ -143,10 +136,10 @@ def _largest(values: np.ndarray, most: int) -> np.ndarray:
     return np.argsort(-values, kind="stable")[:most]
 
 
-def _busiest(codes: np.ndarray, names: pd.Index) -> tuple[np.ndarray, list[Any]]:
+def _busiest(codes: np.ndarray, names: pd.Index, most: int) -> tuple[np.ndarray, list[Any]]:
     """Each code's place among the commonest few, or -1; and their names."""
     counts = np.bincount(codes, minlength=len(names))
-    kept = np.sort(_largest(counts, min(_GRID, np.count_nonzero(counts))))
+    kept = np.sort(_largest(counts, min(most, np.count_nonzero(counts))))
     return pd.Index(kept).get_indexer(pd.Index(codes)), list(names[kept])
 
 
@@ -154,11 +147,17 @@ def _heatmap(title: str, rows: list[Any], columns: list[Any], values: np.ndarray
     return Heatmap(title, rows, columns, values, max(np.nan_to_num(values).max(initial=0), 0.01))
 
 
-def _axis(title: str, values: np.ndarray) -> Axis:
+def _axis(title: str, values: pd.Series) -> Axis:
     """From zero to a round number, with four to six marks."""
-    largest = max(values.max(initial=0), 0.01)
+    largest = max(values.max(), 0.01)
     steps = 10 ** np.floor(np.log10(largest / 5)) * np.array([1, 2, 5, 10])
     step = steps[largest / steps <= 5][0]
     count = int(np.ceil(largest / step))
     marks = [(n / count, f"{n * step:,.10g}") for n in range(count + 1)]
-    return Axis(title, values / (count * step), marks)
+    return Axis(title, values.to_numpy() / (count * step), marks)
+
+
+def _log_axis(title: str, values: pd.Series, marks: np.ndarray) -> Axis:
+    places = np.linspace(0, 1, len(marks))
+    positions = np.interp(np.log(np.maximum(values.to_numpy(), marks[0])), np.log(marks), places)
+    return Axis(title, positions, [(p, f"{m:,.10g}") for p, m in zip(places, marks, strict=True)])

@@ -1,0 +1,49 @@
+"""Tables 1, 4 and 5 and the dependence tree of Duan, Oyama, Sato and Kurihara's paper.
+
+python -m madjax.experiments.affects SOURCE --out=results/affects
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from madjax import cli
+
+if TYPE_CHECKING:
+    from madjax.data.votes import VoteTable
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m madjax.experiments.affects", description=__doc__)
+    parser.add_argument("source", type=Path, help="a checkout of duanbb/Emotion-Interoperability")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--groupings", type=int, default=10, help="random groupings (default: 10)")
+    flags = parser.parse_args()
+    if flags.groupings < 2:
+        parser.error("a spread needs at least 2 groupings")
+    from madjax.data.votes import code_votes
+    from madjax.data_tools.corpora import duan
+
+    table = code_votes(duan.load(flags.source).annotations, str(flags.source))
+    print(_write_results(table, flags.groupings, flags.out))
+
+
+def _write_results(table: VoteTable, groupings: int, out: Path) -> str:
+    from madjax.data.files import write_whole
+    from madjax.data.tables import write_table
+    from madjax.experiments import affects_tables, affects_tree
+
+    counts = affects_tables.label_counts(table)
+    accuracies = affects_tables.accuracies(table.votes, groupings)
+    text = affects_tables.as_markdown(counts, accuracies, groupings)
+    write_table(out / "table1.csv", counts)
+    write_table(out / "accuracies.csv", accuracies)
+    write_whole(out / "tables.md", text)
+    write_whole(out / "tree.png", affects_tree.draw_trees(affects_tree.tree_edges(table)))
+    return text
+
+
+if __name__ == "__main__":
+    cli.run(main)
