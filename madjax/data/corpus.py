@@ -1,0 +1,110 @@
+"""Reads a corpus folder for training, and refuses one that cannot be trained on."""
+
+import hashlib
+import json
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from madjax.data.features import Feature, choose_streams, read_features
+from madjax.data.splits import SPLITS, named_split, seeded_split
+from madjax.data.tables import column_key, read_table
+from madjax.data.utterances import ANNOTATIONS, UTTERANCES, read_utterances
+from madjax.data.votes import COLUMNS, Votes, code_votes
+from madjax.errors import InputError, some_of
+
+log = logging.getLogger(__name__)
+
+
+class Corpus(NamedTuple):
+    """The items that someone labelled, sorted by id, so that the order of rows changes nothing."""
+
+    items: list[str]
+    split: np.ndarray  # [N] "train", "val" or "test"
+    speaker: np.ndarray  # [N] index into `speakers`
+    speakers: list[str]
+    votes: Votes
+    annotators: list[str]
+    classes: list[str]
+    features: dict[str, Feature]
+
+    def part(self, *splits: str) -> np.ndarray:
+        """The indices of the items in these splits."""
+        return np.flatnonzero(np.isin(self.split, splits))
+
+    def votes_on(self, items: np.ndarray) -> Votes:
+        """The votes on sorted `items`, which are numbered afresh from 0."""
+        kept = np.isin(self.votes.item, items)
+        item = np.searchsorted(items, self.votes.item[kept]).astype(np.int32)
+        return Votes(item, self.votes.annotator[kept], self.votes.chosen[kept])
+
+    def digest(self) -> str:
+        """Changes when anything that a run reads does, and not when the folder moves."""
+        streams = {
+            name: (feature.encoder.weights or feature.encoder.name, feature.checksums)
+            for name, feature in self.features.items()
+        }
+        names = [self.items, self.split.tolist(), self.speakers, self.annotators, self.classes]
+        digest = hashlib.sha256(json.dumps([names, streams]).encode())
+        for array in (self.speaker, *self.votes):
+            digest.update(array.astype("<i4").tobytes())
+        return digest.hexdigest()
+
+
+def read_corpus(
+    folder: Path,
+    *,
+    speaker_column: str = "speaker",
+    split_column: str = "split",
+    split_seed: int = 0,
+    streams: str = "*",
+) -> Corpus:
+    speaker_column, split_column = column_key(speaker_column), column_key(split_column)
+    named = [] if split_column == "split" else [split_column]
+    utterances = read_utterances(folder, [speaker_column, *named])
+    annotations = read_table(folder / ANNOTATIONS, COLUMNS)[list(COLUMNS)]
+    if (unknown := ~annotations["item"].isin(utterances["item"])).any():
+        row = unknown.idxmax()
+        raise InputError(
+            f"{folder / ANNOTATIONS}, row {row}: item {annotations['item'][row]!r} is not in "
+            f"{UTTERANCES}"
+        )
+    table = code_votes(annotations, str(folder / ANNOTATIONS))
+    if table.classes.empty:
+        raise InputError(f"{folder / ANNOTATIONS}: no annotator chose any label")
+    log.info(" ".join(table.account))
+    if (unlabelled := ~utterances["item"].isin(table.items)).any():
+        log.warning(
+            "Left out, as nobody labelled them: %s.", some_of(utterances["item"][unlabelled])
+        )
+    utterances = utterances.iloc[pd.Index(utterances["item"]).get_indexer(table.items)]
+
+    items = list(table.items)
+    speaker, speakers = pd.factorize(utterances[speaker_column], sort=True)
+    split = _split(utterances, folder / UTTERANCES, speaker_column, split_column, split_seed)
+    features = read_features(folder, choose_streams(folder, streams), items)
+    names = list(table.annotators), list(table.classes)
+    return Corpus(items, split, speaker, list(speakers), table.votes, *names, features)
+
+
+def _split(
+    utterances: pd.DataFrame, path: Path, speaker_column: str, split_column: str, seed: int
+) -> np.ndarray:
+    if split_column in utterances and (utterances[split_column] != "").any():
+        split = named_split(utterances[split_column], str(path))
+        advice = f"mark some in the column {split_column!r}"
+    else:
+        units = "item " + utterances["item"]
+        if "conversation" in utterances:
+            conversation = utterances["conversation"]
+            units = units.where(conversation == "", "conversation " + conversation)
+        split = seeded_split(list(units), list(utterances[speaker_column]), seed)
+        advice = "a seeded split needs three conversations; add a column 'split'"
+    for name in SPLITS:
+        if name not in split:
+            raise InputError(f"{path}: the {name} split is empty of labelled items; {advice}")
+    log.info("Split: %s.", ", ".join(f"{(split == name).sum():,} {name}" for name in SPLITS))
+    return split

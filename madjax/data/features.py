@@ -1,0 +1,94 @@
+"""A corpus's streams, gathered for a list of items."""
+
+import logging
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from madjax.data import store
+from madjax.errors import InputError, some_of
+from madjax.types import Ragged, Scaling
+
+log = logging.getLogger(__name__)
+
+# Over all streams of one utterance. Attention needs memory in the square of this.
+MOST_FRAMES = 8192
+
+
+class Feature(NamedTuple):
+    """One stream's frames, in the order of the items."""
+
+    frames: Ragged
+    encoder: store.Encoder
+    checksums: list[int]
+
+
+def matching(names: Sequence[str], patterns: str) -> list[str]:
+    """The names that fit any of the comma-separated shell patterns."""
+    wanted = [pattern.strip().casefold() for pattern in patterns.split(",")]
+    return [name for name in names if any(fnmatchcase(name.casefold(), p) for p in wanted)]
+
+
+def choose_streams(corpus: Path, patterns: str) -> list[str]:
+    stored = store.stream_names(corpus)
+    if not stored:
+        raise InputError(
+            f"{corpus}: has no features; run python -m madjax.data_tools.extract {corpus}"
+        )
+    for pattern in patterns.split(","):
+        if not matching(stored, pattern):
+            raise InputError(f"{corpus}: no stream is named {pattern!r}; it has {some_of(stored)}")
+    return matching(stored, patterns)
+
+
+def read_features(corpus: Path, names: Sequence[str], items: Sequence[str]) -> dict[str, Feature]:
+    """Every item must have frames in some stream. A stream that it lacks is masked."""
+    features = {}
+    for name in names:
+        stream = store.find_stream(store.stream_folder(corpus, name))
+        if stream is None:
+            raise InputError(f"{corpus}: has no stream {name!r}; run extract to add it")
+        checksums = [stream.entries[i].checksum if i in stream.entries else 0 for i in items]
+        features[name] = Feature(store.read_items(stream, items), stream.encoder, checksums)
+
+    ids = np.array(items, object)
+    frames = np.sum([feature.frames.length for feature in features.values()], axis=0)
+    if (frames == 0).any():
+        raise InputError(
+            f"{corpus}: no features for item {some_of(ids[frames == 0])} in stream "
+            f"{some_of(names)}; run extract, or take them out of the corpus"
+        )
+    if frames.max() > MOST_FRAMES:
+        raise InputError(
+            f"{corpus}: item {ids[frames.argmax()]!r} has {frames.max():,} frames, and the limit "
+            f"is {MOST_FRAMES:,}; cut it shorter or lower the frame rate"
+        )
+    for name, feature in features.items():
+        lacking = ids[feature.frames.length == 0]
+        if len(lacking) == len(ids):
+            raise InputError(f"{corpus}: stream {name!r} has features for none of the items")
+        if len(lacking):
+            log.warning("Stream %r is masked where it is missing: %s.", name, some_of(lacking))
+    return features
+
+
+def fit_scaling(frames: Ragged, items: np.ndarray) -> Scaling:
+    """Standardises each feature over the frames of `items`. A constant one is switched off."""
+    width = frames.values.shape[1]
+    present = items[frames.length[items] > 0]
+    if not len(present):
+        return Scaling(np.zeros(width, np.float32), np.zeros(width, np.float32))
+    # Sums about a real value stay exact for constant features, and accurate for huge ones.
+    origin = frames.item(present[0])[0].astype(np.float64)
+    total, squares = np.zeros(width), np.zeros(width)
+    for item in present:
+        offsets = frames.item(item) - origin
+        total += offsets.sum(axis=0)
+        squares += np.einsum("tw,tw->w", offsets, offsets)
+    count = frames.length[present].sum()
+    spread = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+    factor = np.divide(1, spread, out=np.zeros(width), where=spread > 1e-30)
+    return Scaling((origin + total / count).astype(np.float32), factor.astype(np.float32))

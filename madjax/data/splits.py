@@ -1,0 +1,71 @@
+"""Divides utterances into train, val and test."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from madjax.errors import InputError
+
+SPLITS = ("train", "val", "test")
+SHARES = (0.55, 0.15, 0.30)
+_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def named_split(column: pd.Series, source: str) -> np.ndarray:
+    """The split that a table states."""
+    split = column.str.casefold().map(_SPELLINGS)
+    if split.isna().any():
+        row = split.isna().idxmax()
+        raise InputError(
+            f"{source}, row {row}: {column.name} is {column[row]!r}, not train, val or test"
+        )
+    return split.to_numpy(str)
+
+
+def seeded_split(units: Sequence[str], speakers: Sequence[str], seed: int) -> np.ndarray:
+    """Keeps each unit (a conversation, or a lone item) whole, whatever the order of the rows.
+
+    A unit goes first to a part that its speakers still lack, if they have units enough for all
+    three, and otherwise to the part furthest below its share.
+    """
+    sizes = Counter(units)
+    members: dict[str, set[str]] = defaultdict(set)
+    for unit, speaker in zip(units, speakers, strict=True):
+        members[unit].add(speaker)
+    left = Counter(speaker for group in members.values() for speaker in group)
+    lacking = {name: set(range(3)) if count >= 3 else set() for name, count in left.items()}
+
+    # Speaker by speaker, so that each speaker's units are shared out in proportion.
+    def turn(unit: str) -> tuple[int, str, str]:
+        scarcest = min((left[speaker], _shuffled(speaker, seed)) for speaker in members[unit])
+        return *scarcest, _shuffled(unit, seed)
+
+    filled, part_of = [0, 0, 0], {}
+    for unit in sorted(members, key=turn):
+        group = sorted(members[unit])
+        need = [sum(1 / left[name] for name in group if p in lacking[name]) for p in range(3)]
+        part = min(range(3), key=lambda p: (-need[p], filled[p] / SHARES[p]))
+        part_of[unit] = SPLITS[part]
+        filled[part] += sizes[unit]
+        for speaker in group:
+            left[speaker] -= 1
+            lacking[speaker].discard(part)
+    return np.array([part_of[unit] for unit in units])
+
+
+def split_within_speakers(items: pd.Series, speakers: pd.Series) -> pd.Series:
+    """Shares out each speaker's items by the rank of their ids' SHA-256 digests."""
+    digests = items.map(lambda item: hashlib.sha256(item.encode()).hexdigest())
+    rank = digests.rank().groupby(speakers).rank(pct=True)
+    return pd.cut(rank, [0, 0.55, 0.70, 1], labels=SPLITS).astype(str)
+
+
+def _shuffled(name: str, seed: int) -> str:
+    return hashlib.sha256(f"{seed}:{name}".encode()).hexdigest()

@@ -1,0 +1,21 @@
+"""Writes the simulated corpus into a folder."""
+
+import argparse
+from pathlib import Path
+
+from madjax import cli
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m madjax.simulate", description=__doc__)
+    parser.add_argument("corpus", type=Path, help="a new folder")
+    corpus = parser.parse_args().corpus
+
+    from madjax.data.simulate import write_simulated
+
+    write_simulated(corpus)
+    print(f"Wrote the simulated corpus to {corpus}")
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,56 @@
+"""The pytrees that pass between data, models, methods and training.
+
+Axes: N items, B examples in a batch, K classes, S streams, W a stream's width, D the model's
+width, R rows, T tokens in a row, U utterances in a row, P peer networks.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+import jax
+import numpy as np
+
+Array: TypeAlias = jax.Array | np.ndarray
+
+
+class Ragged(NamedTuple):
+    """One stream: item i is `values[start[i] : start[i] + length[i]]`, and may be empty."""
+
+    values: np.ndarray  # [frames, W], usually memory-mapped
+    start: np.ndarray  # [N]
+    length: np.ndarray  # [N]
+
+    def item(self, index: int) -> np.ndarray:
+        return self.values[self.start[index] : self.start[index] + self.length[index]]
+
+
+class Scaling(NamedTuple):
+    """Standardises a stream: (value - mean) * factor."""
+
+    mean: Array  # [W]
+    factor: Array  # [W]
+
+
+class Rows(NamedTuple):
+    """Utterances packed side by side. A row is one section per stream, joined along time."""
+
+    sections: tuple[Array, ...]  # per stream [R, its part of T, W]
+    slot: Array  # [R, T] which of the row's utterances a token belongs to; -1 for padding
+    position: Array  # [R, T] a token's time step within its utterance and stream
+    example: Array  # [R, U] each slot's place in the batch; B for an empty slot
+
+
+class Outputs(NamedTuple):
+    """What a classifier says of each utterance."""
+
+    logits: Array  # [..., K]
+    gate: Array  # [..., K] g >= 0, the trust placed in the bias model
+    attention: Array  # [..., S, S] attention from one stream's tokens to another's, summed
+
+
+class Labels(NamedTuple):
+    """What a loss knows of each example. Every field is [..., K]."""
+
+    targets: Array  # in [0, 1]
+    weights: Array  # multiplies the loss of each entry
+    prior: Array  # the class's positive rate in the training set
+    bias: Array  # the frozen bias model's probability
