@@ -1,0 +1,1 @@
+"""What training methods differ in, one axis to a file."""

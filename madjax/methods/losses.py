@@ -1,0 +1,49 @@
+"""Losses: logits [..., K] and `Labels` give one value per entry. The trainer weights and sums."""
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import logit
+
+from madjax.types import Array, Labels
+
+
+def cross_entropy(logits: Array, labels: Labels) -> jax.Array:
+    """Binary cross-entropy."""
+    y = labels.targets
+    if logits.shape != y.shape:
+        raise ValueError(f"logits {logits.shape} and targets {y.shape} differ in shape")
+    return y * jax.nn.softplus(-logits) + (1 - y) * jax.nn.softplus(logits)
+
+
+def focal(
+    logits: Array, labels: Labels, *, gamma: float = 2.0, alpha: float | None = None
+) -> jax.Array:
+    """Cross-entropy times the probability of a miss to the power `gamma` (Lin et al., 2017).
+
+    With `alpha`, positives are weighted by it and negatives by 1 - alpha.
+    """
+    y = labels.targets
+    # In log space, since the power's gradient at 0 is infinite for gamma < 1.
+    focus = y * jnp.exp(gamma * jax.nn.log_sigmoid(-logits))
+    focus += (1 - y) * jnp.exp(gamma * jax.nn.log_sigmoid(logits))
+    balance = 1.0 if alpha is None else y * alpha + (1 - y) * (1 - alpha)
+    return balance * focus * cross_entropy(logits, labels)
+
+
+def negative_tolerant(
+    logits: Array,
+    labels: Labels,
+    *,
+    steepness: float = 2.0,
+    shift: float = 0.025,
+    gamma: float = 0.0,
+    scale: float = 1.0,
+) -> jax.Array:
+    """The distribution-balanced loss (Wu et al., 2020), focal where `gamma` > 0.
+
+    Logits move by `shift` (kappa) times the class's prior log-odds. On negatives they are
+    multiplied by `steepness` (lambda) and the loss is divided by it, so easy negatives fade sooner.
+    """
+    y = labels.targets
+    moved = (logits + shift * logit(labels.prior)) * (y + (1 - y) * steepness)
+    return scale * (y + (1 - y) / steepness) * focal(moved, labels, gamma=gamma)

@@ -1,0 +1,1 @@
+"""The networks, as Flax Linen modules: pure functions of their parameters."""

@@ -1,0 +1,1 @@
+"""The one trainer: packing, the jitted step, the loop and its checkpoints."""

@@ -1,0 +1,95 @@
+"""Runs a model over packed micro-batches, with the rows split across devices."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
+
+from madjax.training.packing import Layout, MicroBatches, pack
+from madjax.types import Outputs, Rows, Scaling
+
+Params: TypeAlias = Any
+Packed: TypeAlias = tuple[MicroBatches, ...]
+Total = TypeVar("Total")
+
+_AXIS = "data"
+
+
+class Weights(NamedTuple):
+    """All that a model needs besides its input."""
+
+    params: Params
+    scaling: tuple[Scaling, ...]
+
+
+def device_mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), (_AXIS,))
+
+
+def apply(model: nn.Module, weights: Weights, rows: Rows, salt: jax.Array | None) -> Outputs:
+    outputs: Any = model.apply({"params": weights.params}, rows, weights.scaling, salt)
+    return outputs
+
+
+def sum_over_rows(
+    add: Callable[[Total, Rows, Any], Total], zero: Total, packed: Packed, shared: Any, mesh: Mesh
+) -> Total:
+    """Folds `add(total, rows, shared)` over each device's micro-batches, and sums the devices."""
+
+    def on_device(zero: Total, packed: Packed, shared: Any) -> Total:
+        def add_one(rows: Rows, index: jax.Array, total: Total) -> Total:
+            return add(total, jax.tree.map(lambda x: x[index], rows), shared)
+
+        total = zero
+        for rows, used in packed:
+            total = jax.lax.fori_loop(0, used, partial(add_one, rows), total)
+        return jax.lax.psum(total, _AXIS)
+
+    whole: Any = PartitionSpec()
+    by_row: Any = PartitionSpec(None, _AXIS)
+    split = tuple(MicroBatches(by_row, whole) for _ in packed)
+    return jax.shard_map(
+        on_device, mesh=mesh, in_specs=(whole, split, whole), out_specs=whole, check_vma=False
+    )(zero, packed, shared)
+
+
+@partial(jax.jit, static_argnames=("model", "batch_size", "mesh"))
+def batch_outputs(
+    model: nn.Module,
+    weights: Weights,
+    packed: Packed,
+    salt: jax.Array | None,
+    batch_size: int,
+    mesh: Mesh,
+) -> Outputs:
+    """The outputs [B, ...] in batch order."""
+
+    def add(total: Outputs, rows: Rows, shared: tuple[Weights, jax.Array | None]) -> Outputs:
+        outputs = apply(model, shared[0], rows, shared[1])
+        return jax.tree.map(lambda t, x: t.at[rows.example].add(x, mode="drop"), total, outputs)
+
+    shapes = jax.eval_shape(partial(apply, model), weights, first_row(packed), None)
+    zero = jax.tree.map(lambda x: jnp.zeros((batch_size, *x.shape[2:]), x.dtype), shapes)
+    return sum_over_rows(add, zero, packed, (weights, salt), mesh)
+
+
+def first_row(packed: Packed) -> Rows:
+    """Enough input to give a model its shapes."""
+    return jax.tree.map(lambda x: x[0, :1], packed[0].rows)
+
+
+def infer(model: nn.Module, weights: Weights, layout: Layout, items: np.ndarray) -> Outputs:
+    """The outputs for `items`, in order and on the host."""
+    mesh, size = device_mesh(), layout.batch_size
+    weights = jax.device_put(weights, jax.NamedSharding(mesh, PartitionSpec()))
+    batches: list[Outputs] = []
+    for start in range(0, len(items), size):
+        packed = pack(layout, items[start : start + size])
+        jax.block_until_ready(batches[-1:])  # Packing runs only one batch ahead of the devices.
+        batches.append(batch_outputs(model, weights, packed, None, size, mesh))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(items)], *batches)

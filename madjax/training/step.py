@@ -1,0 +1,126 @@
+"""The one training step: gradients accumulated over micro-batches and devices, then Adam."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax.sharding import Mesh
+
+from madjax.training.forward import (
+    Packed,
+    Params,
+    Weights,
+    apply,
+    batch_outputs,
+    sum_over_rows,
+)
+from madjax.types import Array, Labels, Outputs, Rows, Scaling
+
+
+class Learner(NamedTuple):
+    """What is fixed when the step compiles. Runs with equal learners share the compilation."""
+
+    model: nn.Module
+    objective: Callable[[Outputs, Labels], jax.Array]
+    select: Callable[[Array, Array, Array, Array], jax.Array] | None
+    learning_rate: float
+
+    @property
+    def peers(self) -> int:
+        return 1 if self.select is None else 2
+
+
+class State(NamedTuple):
+    step: Array
+    key: Array  # raw key data; the step count is folded in, so it never changes
+    params: Params  # with a leading axis of P peers
+    optimizer: optax.OptState
+    scaling: tuple[Scaling, ...]
+
+
+class Batch(NamedTuple):
+    packed: Packed
+    labels: Labels  # [B, K]
+    share: Array  # [B] each example's part in the mean loss; 0 for padding
+    epoch: Array
+
+
+class Progress(NamedTuple):
+    """Batch means, for the logs."""
+
+    loss: jax.Array
+    gate: jax.Array
+    positive_rate: jax.Array
+
+
+@partial(jax.jit, static_argnames="learner")
+def initial_state(learner: Learner, seed: int, rows: Rows, scaling: tuple[Scaling, ...]) -> State:
+    dropout_key, params_key = jax.random.split(jax.random.key(seed))
+    params = jax.vmap(lambda key: learner.model.init(key, rows, scaling)["params"])(
+        jax.random.split(params_key, learner.peers)
+    )
+    optimizer = optax.adam(learner.learning_rate).init(params)
+    return State(jnp.int32(0), jax.random.key_data(dropout_key), params, optimizer, scaling)
+
+
+def batch_gradient(
+    learner: Learner, weights: Weights, batch: Batch, salt: jax.Array | None, mesh: Mesh
+) -> tuple[Params, Progress]:
+    """The gradient of one network's mean loss. It does not depend on how the batch is packed."""
+
+    def loss(params: Params, rows: Rows, shared: Any) -> tuple[jax.Array, Progress]:
+        (_, scaling), labels, share, salt = shared
+        outputs = apply(learner.model, Weights(params, scaling), rows, salt)
+        labels = jax.tree.map(lambda x: x.at[rows.example].get(mode="clip"), labels)
+        share = share.at[rows.example].get(mode="fill", fill_value=0)
+        each = Progress(
+            learner.objective(outputs, labels), outputs.gate.mean(-1), (outputs.logits > 0).mean(-1)
+        )
+        progress = jax.tree.map(lambda x: (share * x).sum(), each)
+        return progress.loss, progress
+
+    def add(total: Any, rows: Rows, shared: Any) -> Any:
+        part = jax.grad(loss, has_aux=True)(shared[0].params, rows, shared)
+        return jax.tree.map(jnp.add, total, part)
+
+    zero = jax.tree.map(jnp.zeros_like, weights.params), Progress(*jnp.zeros(3))
+    return sum_over_rows(add, zero, batch.packed, (weights, batch.labels, batch.share, salt), mesh)
+
+
+@partial(jax.jit, static_argnames=("learner", "mesh"), donate_argnames="state")
+def train_step(learner: Learner, state: State, batch: Batch, mesh: Mesh) -> tuple[State, Progress]:
+    key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
+    salts = jax.random.bits(key, (learner.peers,), jnp.uint32)
+
+    def peer_gradient(peer: tuple[Params, jax.Array, jax.Array]) -> tuple[Params, Progress]:
+        params, salt, share = peer
+        weights = Weights(params, state.scaling)
+        return batch_gradient(learner, weights, batch._replace(share=share), salt, mesh)
+
+    shares = _peer_shares(learner, state, batch, salts, mesh)
+    gradients, progress = jax.lax.map(peer_gradient, (state.params, salts, shares))
+    updates, optimizer = optax.adam(learner.learning_rate).update(gradients, state.optimizer)
+    params = optax.apply_updates(state.params, updates)
+    state = state._replace(step=state.step + 1, params=params, optimizer=optimizer)
+    return state, jax.tree.map(jnp.mean, progress)
+
+
+def _peer_shares(
+    learner: Learner, state: State, batch: Batch, salts: jax.Array, mesh: Mesh
+) -> Array:
+    """Each peer's weight [P, B] on each example. Selection sees the whole batch at once."""
+    if learner.select is None:
+        return batch.share[None]
+
+    def judge(peer: tuple[Params, jax.Array]) -> tuple[jax.Array, Array]:
+        weights, size = Weights(peer[0], state.scaling), len(batch.share)
+        outputs = batch_outputs(learner.model, weights, batch.packed, peer[1], size, mesh)
+        return learner.objective(outputs, batch.labels), outputs.logits
+
+    losses, logits = jax.lax.map(judge, (state.params, salts))
+    kept = learner.select(losses, logits, batch.share > 0, batch.epoch) * batch.share
+    return kept / kept.sum(axis=1, keepdims=True)

@@ -1,0 +1,156 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from jax.sharding import Mesh
+
+from madjax.build import build_method
+from madjax.models.classifiers import Fusion
+from madjax.models.layers import dropout, scramble, sinusoids
+from madjax.training.forward import Weights, device_mesh, first_row, infer
+from madjax.training.packing import RowShape, pack, plan_layout
+from madjax.training.step import Batch, Learner, batch_gradient, initial_state, train_step
+from madjax.types import Labels, Scaling
+from tests.support import experiment, ragged
+
+RNG = np.random.default_rng(0)
+# One utterance lacks a stream, and one needs a longer row than the others.
+STREAMS = [ragged(RNG, [3, 9, 1, 300, 5, 2, 7], 4), ragged(RNG, [2, 4, 0, 20, 1, 1, 6], 3)]
+SCALING = tuple(Scaling(np.full(w, 0.1, "f4"), np.full(w, 2, "f4")) for w in (4, 3))
+ITEMS = np.array([5, 3, 0, 2, 6, 1, 4, 0])
+TARGETS = (RNG.random((8, 2)) < 0.5).astype("f4")
+LABELS = Labels(TARGETS, *RNG.uniform(0.1, 0.9, (3, 8, 2)).astype("f4"))
+MODEL = Fusion(classes=2, width=8, heads=2, hidden=12, dropout=0.2)
+PACKED = plan_layout(STREAMS, 8, micro_batch_tokens=16)
+PADDED = PACKED._replace(shapes=(RowShape((300, 20), 1, 8, 1),), shape_of=np.zeros(7, int))
+
+
+def learner(name="mad_lm"):
+    method = build_method(experiment(name))
+    return Learner(MODEL, method.objective, method.select, 1e-2)
+
+
+def batch(layout, epoch=0):
+    return Batch(pack(layout, ITEMS), LABELS, np.full(8, 1 / 8, "f4"), np.int32(epoch))
+
+
+def start(learner):
+    state = initial_state(learner, 0, first_row(batch(PACKED).packed), SCALING)
+    return jax.device_put(state, jax.NamedSharding(device_mesh(), jax.P()))
+
+
+def assert_close(ours, theirs):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=3e-5), ours, theirs)
+
+
+@pytest.fixture(scope="module")
+def weights():
+    rng = np.random.default_rng(1)
+    params = jax.device_get(start(learner()).params)
+    return Weights(jax.tree.map(lambda p: p[0] + rng.normal(0, 0.1, p[0].shape), params), SCALING)
+
+
+def reference(params, item):
+    """One utterance with no masks, through Flax's own attention: logits, gate and weights."""
+
+    def dense(p, x):
+        return x @ p["kernel"] + p["bias"]
+
+    tokens = []
+    for index, (stream, (mean, factor)) in enumerate(zip(STREAMS, SCALING, strict=True)):
+        x = dense(params[f"stream_{index}"], (stream.item(item) - mean) * factor)
+        tokens.append(x + sinusoids(len(x), 8))
+    x, layer = jnp.concatenate(tokens), params["layer"]
+    q, k, v = (dense(layer[name], x).reshape(-1, 2, 4) for name in ("query", "key", "value"))
+    x += dense(layer["mix"], nn.dot_product_attention(q, k, v).reshape(-1, 8))
+    x = nn.LayerNorm().apply({"params": layer["attention_norm"]}, x)
+    x += dense(layer["contract"], nn.relu(dense(layer["expand"], x)))
+    x = nn.LayerNorm().apply({"params": layer["output_norm"]}, x)
+    pooled = nn.softmax(x @ params["pooling"]["query"]) @ x
+    gate = nn.softplus(dense(params["gate"], pooled))
+    return dense(params["head"], pooled), gate, nn.dot_product_attention_weights(q, k).mean(0)
+
+
+def test_packed_outputs_match_an_unbatched_reference(weights):
+    outputs = infer(MODEL, weights, plan_layout(STREAMS, 2), np.array([1, 2, 6]))
+    for place, item in enumerate([1, 2, 6]):
+        logits, gate, attention = jax.jit(reference, static_argnums=1)(weights.params, item)
+        parts = slice(STREAMS[0].length[item]), slice(STREAMS[0].length[item], None)
+        by_stream = np.array([[np.asarray(attention)[q, k].sum() for k in parts] for q in parts])
+        assert_close([x[place] for x in outputs], [logits, gate, by_stream])
+
+
+@pytest.mark.parametrize("salt", [None, np.uint32(7)], ids=["plain", "dropout"])
+def test_packed_and_padded_batches_give_one_loss_and_gradient(weights, salt):
+    def padded_loss(params):
+        rows = jax.tree.map(lambda x: x[0], batch(PADDED).packed[0].rows)
+        outputs = MODEL.apply({"params": params}, rows, SCALING, salt)
+        labels = jax.tree.map(lambda x: x[rows.example], LABELS)
+        return learner().objective(outputs, labels).mean()
+
+    loss, gradient = jax.jit(jax.value_and_grad(padded_loss))(weights.params)
+    packed, progress = jax.jit(batch_gradient, static_argnums=(0, 4))(
+        learner(), weights, batch(PACKED), salt, device_mesh()
+    )
+    assert_close((progress.loss, packed), (loss, gradient))
+
+
+@pytest.mark.parametrize("name", ["mad_lm", "co_teaching_plus"])
+def test_one_device_and_two_give_the_same_losses(name):
+    assert jax.device_count() == 2
+    losses = []
+    for mesh in (Mesh(np.array(jax.devices()[:1]), ("data",)), device_mesh()):
+        state = jax.device_put(
+            jax.device_get(start(learner(name))), jax.NamedSharding(mesh, jax.P())
+        )
+        for _ in range(3):
+            state, progress = train_step(learner(name), state, batch(PACKED, epoch=5), mesh)
+            losses.append(float(progress.loss))
+    np.testing.assert_allclose(losses[:3], losses[3:], rtol=1e-4)
+
+
+def test_the_step_is_traced_once_whatever_the_lengths():
+    traces = []
+
+    def objective(outputs, labels):
+        traces.append(1)
+        return learner().objective(outputs, labels)
+
+    counting = learner()._replace(objective=objective)
+    state = start(counting)
+    for items in ([0], [3, 1], [1] * 8, [2, 5, 6]):
+        drawn = batch(PACKED)._replace(packed=pack(PACKED, np.array(items)))
+        state, _ = train_step(counting, state, drawn, device_mesh())
+    assert len(traces) == len(PACKED.shapes) == 2
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 400), st.integers(1, 9)), min_size=1, max_size=12),
+    st.data(),
+)
+def test_packing_keeps_every_frame_once_and_in_order(lengths, data):
+    streams = [ragged(np.random.default_rng(0), column, 2) for column in zip(*lengths, strict=True)]
+    items = data.draw(st.lists(st.integers(0, len(lengths) - 1), min_size=1, max_size=20))
+    seen = []
+    for rows, used in pack(plan_layout(streams, 20, 64), np.array(items)):
+        for micro, row, slot in np.argwhere(rows.example[:used] < 20):
+            seen.append(rows.example[micro, row, slot])
+            own = rows.slot[micro, row] == slot
+            frames = [stream.item(items[seen[-1]]) for stream in streams]
+            tokens = np.concatenate([section[micro, row] for section in rows.sections])
+            np.testing.assert_array_equal(tokens[own], np.concatenate(frames))
+            assert list(rows.position[micro, row, own]) == [
+                t for f in frames for t in range(len(f))
+            ]
+    assert sorted(seen) == list(range(len(items)))
+
+
+def test_dropout_is_unbiased_and_its_masks_are_independent():
+    noise, ones = scramble(np.arange(2000)), np.ones((2000, 64))
+    first, second = (np.asarray(dropout(ones, noise, 0.25, site)) for site in (0, 1))
+    assert (first == 0).mean() == pytest.approx(0.25, abs=0.005)
+    assert first.mean() == pytest.approx(1, abs=0.01)
+    assert np.abs(np.corrcoef(np.hstack([first, second]).T) - np.eye(128)).max() < 0.11
