@@ -1,0 +1,59 @@
+PYTHON ?= python3
+VENV ?= .venv
+# A folder of public corpora, laid out as docs/corpora.md says. Tests that need it skip without it.
+DATA ?=
+# The corpus folder for tables and figures; without one they use the simulated corpus.
+CORPUS ?=
+# More flags for them, such as --config.speaker_column=group or --seeds=2.
+OPTIONS ?=
+OUT ?= results/$(if $(CORPUS),$(shell basename "$(CORPUS)"),simulated)
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+PEERS := $(VENV)/.peers
+TABLES = $(BIN)/python -m madjax.experiments.tables --out="$(OUT)" --config.data="$(CORPUS)" $(OPTIONS)
+NEEDS_DATA = $(if $(DATA),,$(error set DATA to the folder of public corpora; see docs/corpora.md))
+
+.PHONY: setup peers demo test lint table2 table3 figures tables tables-affects bench-aggregation
+.NOTPARALLEL:
+
+setup: $(INSTALLED)
+
+$(INSTALLED): setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[test]"
+	touch $@
+
+# PyTorch, transformers and crowd-kit: references for tests and rivals for benchmarks.
+peers: $(PEERS)
+
+$(PEERS): $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --editable ".[peers]"
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/python -m madjax.experiments.demo
+
+test: $(INSTALLED)
+	MADJAX_DATA="$(DATA)" $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
+
+# mypy follows the installed layout, in which data_tools and experiments are inside madjax.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed
+	cp -R madjax build/typed && cp -R data_tools experiments build/typed/madjax
+	$(BIN)/mypy build/typed/madjax benchmarks
+
+table2 table3 figures: $(INSTALLED)
+	$(TABLES) $@
+
+tables: $(INSTALLED) $(if $(DATA),tables-affects)
+	$(TABLES) table2 table3 figures
+	$(if $(DATA),,@echo "The affects paper's tables need its votes: set DATA (docs/corpora.md).")
+
+tables-affects: $(INSTALLED)
+	$(NEEDS_DATA)$(BIN)/python -m madjax.experiments.affects "$(DATA)/upstream/duan" --out=results/affects
+
+bench-aggregation: $(PEERS)
+	$(NEEDS_DATA)$(BIN)/python benchmarks/aggregation.py "$(DATA)"

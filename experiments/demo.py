@@ -1,0 +1,29 @@
+"""Trains ERM and MAD-LM, by default on the simulated corpus, and prints their scores."""
+
+import argparse
+from pathlib import Path
+
+from madjax import cli
+from madjax.experiments import erm, mad_lm
+from madjax.flags import override, parse_with_overrides
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m madjax.experiments.demo", description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("results/demo"))
+    flags, overrides = parse_with_overrides(parser)
+    configs = [override(method.get_config(), overrides) for method in (erm, mad_lm)]
+
+    from madjax.data.files import read_json
+    from madjax.evaluation.summary import side_by_side
+    from madjax.runs.folder import METRICS
+    from madjax.runs.inputs import load_shared_corpus
+    from madjax.runs.sweep import sweep
+
+    swept = sweep(load_shared_corpus(configs), configs, 1, flags.out)
+    print(side_by_side({name: read_json(runs[0] / METRICS)["test"] for name, runs, _ in swept}))
+    print(f"The run folders are in {flags.out / 'runs'}")
+
+
+if __name__ == "__main__":
+    cli.run(main)

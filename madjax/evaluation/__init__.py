@@ -1,0 +1,1 @@
+"""Scores, thresholds and calibration, on the host in float64."""

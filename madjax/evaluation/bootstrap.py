@@ -1,0 +1,48 @@
+"""A paired bootstrap for differences in speaker-by-class F1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from madjax.evaluation.metrics import f1_from_counts
+
+RESAMPLES = 2000
+
+
+def resampled_f1(predicted: np.ndarray, truth: np.ndarray, speaker: np.ndarray) -> np.ndarray:
+    """F1 [RESAMPLES, models] of `predicted` [models, items, K].
+
+    Items are drawn with replacement within each speaker. The draws depend on `speaker` alone, so
+    separate calls are paired.
+    """
+    rng = np.random.default_rng(0)
+    total, cells = np.zeros((RESAMPLES, len(predicted))), np.zeros((RESAMPLES, 1))
+    for own in (np.flatnonzero(speaker == who) for who in np.unique(speaker)):
+        times = rng.multinomial(len(own), np.full(len(own), 1 / len(own)), RESAMPLES)
+        times = times.astype(np.float32)
+        said, real = predicted[:, own], truth[None, own]
+        counts = [
+            np.tensordot(times, x.astype(np.float32), (1, 1)) for x in (said & real, said, real)
+        ]
+        total += np.nansum(f1_from_counts(*counts), axis=-1)
+        cells += (counts[-1] > 0).sum(axis=-1)
+    return total / np.where(cells > 0, cells, np.nan)
+
+
+def difference_interval(
+    ours: np.ndarray, our_seeds: Sequence[int], theirs: np.ndarray, their_seeds: Sequence[int]
+) -> tuple[float, float]:
+    """The 95% interval of a difference between two `resampled_f1`, each with a column per seed.
+
+    Seeds are resampled too, and in pairs where both sides ran the same ones.
+    """
+    rng = np.random.default_rng(1)
+    picks = [rng.integers(len(s), size=(RESAMPLES, len(s))) for s in (our_seeds, their_seeds)]
+    if list(our_seeds) == list(their_seeds):
+        picks[1] = picks[0]
+    ours, theirs = (
+        np.take_along_axis(f1, pick, axis=1).mean(axis=1)
+        for f1, pick in zip((ours, theirs), picks, strict=True)
+    )
+    low, high = np.nanpercentile(ours - theirs, [2.5, 97.5])
+    return float(low), float(high)

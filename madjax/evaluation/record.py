@@ -1,0 +1,48 @@
+"""What a run keeps of its evaluation, so that reports need neither the corpus nor the model."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from madjax.evaluation.calibration import fit_calibration, sigmoid
+from madjax.evaluation.metrics import frequency_groups, summarise
+
+RECORD = "evaluation.npz"
+
+
+class Record(NamedTuple):
+    """N counts the val and test items; V counts the (annotator, speaker) pairs in training."""
+
+    classes: np.ndarray  # [K] names
+    speakers: np.ndarray  # names
+    annotators: np.ndarray  # names
+    streams: np.ndarray  # [S] names
+    items: np.ndarray  # [N] ids
+    split: np.ndarray  # [N] "val" or "test"
+    speaker: np.ndarray  # [N] index into `speakers`
+    truth: np.ndarray  # [N, K] bool
+    logits: np.ndarray  # [N, K]
+    bias_logits: np.ndarray  # [N, K], or [0, K] without a bias model
+    attention: np.ndarray  # [N, S, S] summed over the query stream's tokens
+    training_positives: np.ndarray  # [speakers, K]
+    pairs: np.ndarray  # [V, 2] annotator and speaker
+    pair_votes: np.ndarray  # [V] how often the annotator judged the speaker
+    pair_labels: np.ndarray  # [V, K] how often they chose each class
+
+
+def tuned_thresholds(record: Record, logits: np.ndarray) -> np.ndarray:
+    val = record.split == "val"
+    return fit_calibration(logits[val], record.truth[val]).threshold
+
+
+def score(record: Record, logits: np.ndarray) -> dict[str, Any]:
+    """The metrics of `logits` [N, K] on val and on test."""
+    thresholds = tuned_thresholds(record, logits)
+    groups = frequency_groups(record.training_positives)
+    return {
+        name: summarise(
+            sigmoid(logits[part]), thresholds, record.truth[part], record.speaker[part], groups
+        )
+        for name in ("val", "test")
+        for part in [record.split == name]
+    }

@@ -1,0 +1,76 @@
+"""The corpus and the labels that a config asks for."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import filelock
+import numpy as np
+from ml_collections import ConfigDict
+
+from madjax import cli
+from madjax.aggregation import training_targets
+from madjax.data import simulate
+from madjax.data.corpus import Corpus, read_corpus
+from madjax.data.splits import SPLITS
+from madjax.data.utterances import ANNOTATIONS, UTTERANCES
+from madjax.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def load_corpus(config: ConfigDict) -> Corpus:
+    return read_corpus(
+        Path(config.data).expanduser() if config.data else _simulated_folder(),
+        speaker_column=config.speaker_column,
+        split_column=config.split_column,
+        split_seed=config.split_seed,
+        streams=config.streams,
+    )
+
+
+def load_shared_corpus(configs: Sequence[ConfigDict]) -> Corpus:
+    """The one corpus that all of `configs` read."""
+    for config in configs:
+        for field in ("data", "speaker_column", "split_column", "split_seed", "streams"):
+            if config[field] != configs[0][field]:
+                raise InputError(
+                    f"{config.name} and {configs[0].name} differ in config.{field}; "
+                    "the rows of a sweep share one corpus"
+                )
+    return load_corpus(configs[0])
+
+
+def train_targets(corpus: Corpus, method: str) -> np.ndarray:
+    """The training items' labels, from their votes alone."""
+    targets = _aggregated(corpus, corpus.part("train"), method)
+    if not targets.any():
+        raise InputError(f"no training item has any label under config.targets={method!r}")
+    return targets
+
+
+def eval_truth(corpus: Corpus, method: str) -> np.ndarray:
+    """All items' labels. Each split's come from its own votes and those of the splits before it."""
+    truth = np.zeros((len(corpus.items), len(corpus.classes)), bool)
+    for last in reversed(range(len(SPLITS))):
+        items = corpus.part(*SPLITS[: last + 1])
+        truth[items] = _aggregated(corpus, items, method)
+    return truth
+
+
+def _aggregated(corpus: Corpus, items: np.ndarray, method: str) -> np.ndarray:
+    votes = corpus.votes_on(items)
+    # Annotators of other items must leave no trace, not even as a count.
+    annotators, annotator = np.unique(votes.annotator, return_inverse=True)
+    votes = votes._replace(annotator=annotator.astype(np.int32))
+    return training_targets(votes, len(items), len(annotators), method)
+
+
+def _simulated_folder() -> Path:
+    folder = cli.cache_folder() / simulate.NAME
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if not (folder / UTTERANCES).is_file():
+            (folder / ANNOTATIONS).unlink(missing_ok=True)
+            simulate.write_simulated(folder)
+    log.info("No --config.data was given, so this uses the simulated corpus in %s.", folder)
+    return folder

@@ -1,0 +1,51 @@
+"""Many runs on one corpus, in one process, so that they share compilations and bias models."""
+
+import logging
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import NamedTuple
+
+from ml_collections import ConfigDict
+
+from madjax.build import build_method
+from madjax.data.corpus import Corpus
+from madjax.runs.bias_stage import missing_input
+from madjax.runs.folder import METRICS
+from madjax.runs.trainer import run_name, train_on
+
+log = logging.getLogger(__name__)
+
+
+class Swept(NamedTuple):
+    """One config's runs, or why it has none."""
+
+    name: str
+    runs: list[Path]
+    missing: str
+
+
+def sweep(corpus: Corpus, configs: Sequence[ConfigDict], seeds: int, folder: Path) -> list[Swept]:
+    """Runs each config from its own seed upwards.
+
+    A run's folder is named after its config and data, so a finished one is found and skipped, a
+    killed one resumes, and a change to either gives new runs beside the old.
+    """
+    swept, waiting = [], []
+    for config in configs:
+        missing = missing_input(build_method(config).bias, corpus)
+        runs = []
+        for seed in range(0 if missing else seeds):
+            seeded = deepcopy(config)
+            seeded.seed += seed
+            runs.append(folder / "runs" / run_name(seeded, corpus))
+            if not (runs[-1] / METRICS).is_file():
+                waiting.append((seeded, runs[-1]))
+        swept.append(Swept(config.name, runs, missing))
+
+    total = sum(len(row.runs) for row in swept)
+    log.info("%d of %d runs are already finished.", total - len(waiting), total)
+    for number, (config, run) in enumerate(waiting, total - len(waiting) + 1):
+        log.info("Run %d of %d: %s, seed %d", number, total, config.name, config.seed)
+        train_on(corpus, config, run, shared=folder / "bias_models")
+    return swept
