@@ -1,0 +1,1 @@
+"""Pretrained encoders in Flax, which load the official safetensors."""
