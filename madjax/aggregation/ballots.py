@@ -17,7 +17,7 @@ import pandas as pd
 from madjax.aggregation.problem import Problem, count_ticks
 
 # Votes are summed a block at a time, so that temporary arrays stay in cache.
-_BLOCK = 8192
+_BLOCK = 16384
 
 
 class Block(NamedTuple):

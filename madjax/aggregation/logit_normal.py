@@ -4,6 +4,8 @@ Each count is replaced by a normal pseudo-observation. Its precision is shared b
 class, so a round inverts one K-by-K matrix instead of one per item.
 """
 
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
@@ -14,13 +16,18 @@ from jax.scipy.special import logit
 from madjax.aggregation.em import Fit, Stopping, run_em
 
 _PRIOR_ITEMS = 6.0  # the strength of the prior that classes are uncorrelated
-_NEWTON_STEPS = 3
+_NEWTON_STEPS, _NODES = 2, 5
+_BLOCK = 4096
+
+
+class _Prior(NamedTuple):
+    mean: jax.Array  # [K]
+    covariance: jax.Array  # [K, K]
+    precision: jax.Array  # [K] of the pseudo-observations
 
 
 class _State(NamedTuple):
-    mean: jax.Array  # [K] of the prior
-    covariance: jax.Array  # [K, K] of the prior
-    precision: jax.Array  # [K] of the pseudo-observations
+    prior: _Prior
     shift: jax.Array  # [N, K] pseudo-observations times their precision
     mode: jax.Array  # [N, K] where Newton's method last ended
 
@@ -35,35 +42,63 @@ def logit_normal_shares(
     """
     variance = _variance_for(mean, spread)
     independent = variance * jnp.eye(len(mean))
+    # Items are dealt into blocks. The first, an even sample of all, teaches the prior to the rest.
+    num_blocks = -(-len(ticks) // _BLOCK)
 
-    def step(_: jax.Array, state: _State) -> tuple[jax.Array, _State]:
-        centre, covariance = _gaussian_posterior(state)
-        # What the prior and the other classes say about each log-odds.
-        cavity_precision = 1 / jnp.diag(covariance) - state.precision
-        cavity_shift = centre / jnp.diag(covariance) - state.shift
-        share, mode, centre, spread = _with_own_count(
-            ticks, votes, cavity_shift / cavity_precision, cavity_precision, state.mode
-        )
-        precision = jnp.maximum(1 / spread.mean(0) - cavity_precision, 1e-6)
-        shift = centre * (precision + cavity_precision) - cavity_shift
-        state = state._replace(precision=precision, shift=shift, mode=mode)
+    def deal(values: jax.Array) -> jax.Array:
+        values = jnp.pad(values, ((0, -len(values) % num_blocks), (0, 0)))
+        return values.reshape(-1, num_blocks, values.shape[1]).swapaxes(0, 1)
 
-        centre, covariance = _gaussian_posterior(state)
-        centred = centre - centre.mean(0)
-        scatter = centred.T @ centred + len(centre) * covariance + _PRIOR_ITEMS * independent
-        scatter *= jnp.trace(independent) / jnp.trace(scatter)
-        return share, state._replace(mean=centre.mean(0), covariance=scatter)
+    def fit_block(prior: _Prior, block: tuple[jax.Array, ...]) -> tuple[_Prior, Fit]:
+        learn, ticks, votes = block
+        shares = (ticks + mean) / (votes + 1)
+        mode = logit(jnp.clip(shares, 1e-6, 1 - 1e-6))
+        step = partial(_propagate, ticks, votes, independent, learn)
+        fit = run_em(step, shares, _State(prior, mode * prior.precision, mode), stopping)
+        return fit.parameters.prior, fit._replace(parameters=None)
 
-    start = (ticks + mean) / (votes + 1)
-    mode = logit(jnp.clip(start, 1e-6, 1 - 1e-6))
-    state = _State(_centre_for(mean, variance), independent, 0 * mean, 0 * ticks, mode)
-    return run_em(step, start, state, stopping)
+    start = _Prior(_centre_for(mean, variance), independent, 0 * mean)
+    blocks = (jnp.arange(num_blocks) == 0, deal(ticks), deal(votes))
+    prior, fits = jax.lax.scan(fit_block, start, blocks)
+    shares = fits.posterior.swapaxes(0, 1).reshape(-1, len(mean))[: len(ticks)]
+    return Fit(shares, prior, fits.rounds.max(), fits.converged.all())
 
 
-def _gaussian_posterior(state: _State) -> tuple[jax.Array, jax.Array]:
-    prior_precision = jnp.linalg.inv(state.covariance)
-    covariance = jnp.linalg.inv(prior_precision + jnp.diag(state.precision))
-    return (state.shift + prior_precision @ state.mean) @ covariance, covariance
+def _propagate(
+    ticks: jax.Array,
+    votes: jax.Array,
+    independent: jax.Array,
+    learn: jax.Array,
+    _: jax.Array,
+    state: _State,
+) -> tuple[jax.Array, _State]:
+    prior = state.prior
+    centre, covariance = _gaussian_posterior(prior, state.shift)
+    # What the prior and the other classes say about each log-odds.
+    cavity_precision = 1 / jnp.diag(covariance) - prior.precision
+    cavity_shift = centre / jnp.diag(covariance) - state.shift
+    share, mode, centre, variance = _with_own_count(
+        ticks, votes, cavity_shift / cavity_precision, cavity_precision, state.mode
+    )
+    matched = jnp.maximum(1 / variance.mean(0) - cavity_precision, 1e-6)
+    prior = prior._replace(precision=jnp.where(learn, matched, prior.precision))
+    shift = centre * (prior.precision + cavity_precision) - cavity_shift
+    prior = jax.lax.cond(learn, lambda: _learn(prior, shift, independent), lambda: prior)
+    return share, _State(prior, shift, mode)
+
+
+def _learn(prior: _Prior, shift: jax.Array, independent: jax.Array) -> _Prior:
+    centre, covariance = _gaussian_posterior(prior, shift)
+    centred = centre - centre.mean(0)
+    scatter = centred.T @ centred + len(centre) * covariance + _PRIOR_ITEMS * independent
+    scatter *= jnp.trace(independent) / jnp.trace(scatter)
+    return prior._replace(mean=centre.mean(0), covariance=scatter)
+
+
+def _gaussian_posterior(prior: _Prior, shift: jax.Array) -> tuple[jax.Array, jax.Array]:
+    inverse = jnp.linalg.inv(prior.covariance)
+    covariance = jnp.linalg.inv(inverse + jnp.diag(prior.precision))
+    return (shift + inverse @ prior.mean) @ covariance, covariance
 
 
 def _with_own_count(
@@ -75,16 +110,28 @@ def _with_own_count(
         curvature = precision + votes * share * (1 - share)
         mode += jnp.clip((ticks - votes * share - precision * (mode - centre)) / curvature, -1, 1)
 
-    nodes, weights = _normal_quadrature(7)
-    step = nodes[:, None, None] / jnp.sqrt(curvature)
-    point = mode + step
-    log_density = (
-        ticks * point - votes * jax.nn.softplus(point) - precision * (point - centre) ** 2 / 2
-    )
-    mass = jax.nn.softmax(log_density + (np.log(weights) + nodes**2 / 2)[:, None, None], axis=0)
-    drift = (mass * step).sum(0)
-    variance = (mass * step**2).sum(0) - drift**2
-    return (mass * jax.nn.sigmoid(point)).sum(0), mode, mode + drift, variance
+    def log_density(point: jax.Array) -> jax.Array:
+        # jax.nn.softplus is several times slower on a CPU.
+        softplus = jnp.maximum(point, 0) + jnp.log(1 + jnp.exp(-jnp.abs(point)))
+        return ticks * point - votes * softplus - precision * (point - centre) ** 2 / 2
+
+    nodes, weights = _normal_quadrature(_NODES)
+    steps = [node * jax.lax.rsqrt(curvature) for node in nodes]
+    # Lists instead of an axis of nodes, which XLA would store and then reduce slowly.
+    scores = [
+        log_density(mode + step) + np.log(weight) + node**2 / 2
+        for step, node, weight in zip(steps, nodes, weights, strict=True)
+    ]
+    largest = reduce(jnp.maximum, scores)
+    masses = [jnp.exp(score - largest) for score in scores]
+
+    def mean_of(value: Callable[[jax.Array], jax.Array]) -> jax.Array:
+        terms = [mass * value(step) for mass, step in zip(masses, steps, strict=True)]
+        return reduce(jnp.add, terms) / reduce(jnp.add, masses)
+
+    drift = mean_of(lambda step: step)
+    share = mean_of(lambda step: jax.nn.sigmoid(mode + step))
+    return share, mode, mode + drift, mean_of(jnp.square) - drift**2
 
 
 def _variance_for(mean: jax.Array, spread: jax.Array) -> jax.Array:

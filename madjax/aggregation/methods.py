@@ -21,8 +21,6 @@ from madjax.data.votes import Votes
 from madjax.errors import InputError, some_of
 
 _TIE = 1e-6
-# `auto` gives no label whose probability is lower, whatever that would do for F1.
-_LOWEST_THRESHOLD = 0.25
 # Enough for models with priors, which do not creep towards certainty as Dawid-Skene does.
 _COARSE = Stopping(tolerance=1e-3)
 
@@ -33,7 +31,6 @@ class Estimate(NamedTuple):
     probabilities: np.ndarray  # [N, K]; NaN for an item with neither votes nor gold
     chosen: np.ndarray  # [N, K] bool
     tied: np.ndarray  # [N] bool: other labels fit the item just as well
-    thresholds: np.ndarray  # [K] that a probability must pass; NaN where it is not the rule
     exclusive: bool  # whether the data was taken as single-label
     rounds: int
     converged: bool
@@ -55,20 +52,20 @@ def estimate(
     stopping = stopping or (_COARSE if method in ("auto", "ebcc") else Stopping())
     probabilities = np.full((num_items, num_classes), np.nan, np.float32)
     chosen, tied = np.zeros(probabilities.shape, bool), np.zeros(num_items, bool)
-    thresholds, exclusive, fit = np.full(num_classes, np.nan), False, None
+    exclusive, fit = False, None
     if votes.chosen.any() or (len(votes.item) and gold.chosen.any()):
         problem, items, classes = pose(votes, gold)
         scores, fit = METHODS[method](problem, stopping)
-        decided, tied[items], cuts = _decide(problem, scores, method, min_votes)
+        decided, tied[items] = _decide(problem, scores, 1 if method == "any" else min_votes)
         probabilities[items] = _widen(scores, classes, num_classes)
         chosen[items] = _widen(decided, classes, num_classes)
-        thresholds[classes], exclusive = cuts[: len(classes)], problem.exclusive
+        exclusive = problem.exclusive
     else:
         probabilities[votes.item] = 0
     probabilities[gold.item], chosen[gold.item], tied[gold.item] = gold.chosen, gold.chosen, False
     rounds = int(np.max(np.asarray(fit.rounds))) if fit else 0
     converged = not fit or bool(np.all(np.asarray(fit.converged)))
-    return Estimate(probabilities, chosen, tied, thresholds, exclusive, rounds, converged)
+    return Estimate(probabilities, chosen, tied, exclusive, rounds, converged)
 
 
 def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.ndarray:
@@ -80,7 +77,7 @@ def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.nd
         per_item = np.bincount(votes.item, minlength=num_items)[:, None]
         shares = count_ticks(votes.item, votes.chosen, num_items) / per_item
     if method == "auto" and votes.chosen.any():
-        problem, items, classes = pose(votes, _no_gold(shares.shape[1]))
+        problem, items, classes = pose(votes, _no_gold(shares.shape[1]), count_none=True)
         fit = expected_shares(question_per_class(problem), _COARSE)
         expected = np.asarray(fit.posterior)
         if problem.exclusive:
@@ -97,30 +94,17 @@ def check_method(method: str, min_votes: int | None = None) -> None:
 
 
 def _decide(
-    problem: Problem, scores: np.ndarray, method: str, min_votes: int | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Hard labels, ties and thresholds. Of tied single labels the first class is given."""
-    no_thresholds = np.full(scores.shape[1], np.nan)
-    if least := 1 if method == "any" else min_votes:
-        return _ticks(problem) >= least, np.zeros(len(scores), bool), no_thresholds
+    problem: Problem, scores: np.ndarray, least_votes: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Hard labels and ties. A tie gives the first class, or for multi-label data no label."""
+    if least_votes:
+        return _ticks(problem) >= least_votes, np.zeros(len(scores), bool)
     if problem.exclusive:
         # Classes first, since NumPy is slow along a short last axis.
         by_class = np.ascontiguousarray(scores.T)
         best = by_class >= by_class.max(0) - _TIE
-        first = best.argmax(0)[:, None] == np.arange(len(best))
-        return first, best.sum(0) > 1, no_thresholds
-    thresholds = _f1_thresholds(scores) if method == "auto" else np.full(scores.shape[1], 0.5)
-    decided = scores > thresholds + _TIE
-    if method == "auto":
-        decided &= (scores > 0.5) | (_ticks(problem) > 0)
-    return decided, (np.abs(scores - thresholds) <= _TIE).any(1), thresholds
-
-
-def _f1_thresholds(probabilities: np.ndarray) -> np.ndarray:
-    """A class's expected F1 peaks where the threshold is half that peak (Lipton et al., 2014)."""
-    hits = np.sort(probabilities, axis=0)[::-1].cumsum(0, dtype=float)
-    f1 = 2 * hits / (np.arange(1, len(hits) + 1)[:, None] + hits[-1])
-    return np.maximum(f1.max(0) / 2, _LOWEST_THRESHOLD)
+        return best.argmax(0)[:, None] == np.arange(len(best)), best.sum(0) > 1
+    return scores > 0.5 + _TIE, (np.abs(scores - 0.5) <= _TIE).any(1)
 
 
 def _widen(values: np.ndarray, classes: np.ndarray, num_classes: int) -> np.ndarray:

@@ -23,11 +23,13 @@ class Problem(NamedTuple):
     exclusive: bool  # every answer has exactly one class; the last may stand for "none"
 
 
-def pose(votes: Votes, gold: Gold) -> tuple[Problem, np.ndarray, np.ndarray]:
+def pose(
+    votes: Votes, gold: Gold, count_none: bool = False
+) -> tuple[Problem, np.ndarray, np.ndarray]:
     """The problem, and the codes that its items and its classes have in `votes`.
 
     Where no answer has two labels the classes exclude each other, and an empty answer is one
-    more class, which comes last and has no code.
+    more class, which comes last and has no code. `count_none` adds that class to any data.
     """
     voted = np.bincount(votes.item, minlength=gold.item.max(initial=0) + 1) > 0
     place = np.cumsum(voted, dtype=np.int32) - 1
@@ -38,7 +40,7 @@ def pose(votes: Votes, gold: Gold) -> tuple[Problem, np.ndarray, np.ndarray]:
     classes = answers.any(0).nonzero()[0]
     answers = answers[:, classes]
     exclusive = bool((answers.sum(1) <= 1).all())
-    if exclusive and (len(classes) < 2 or not answers.any(1).all()):
+    if (exclusive or count_none) and (len(classes) < 2 or not answers.any(1).all()):
         answers = np.column_stack([answers, ~answers.any(1)])
 
     item, annotator, answer = _in_nameless_order(place[votes.item], votes.annotator, answer)

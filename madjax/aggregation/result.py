@@ -83,7 +83,6 @@ class Aggregation:
             "raw_agreement": found.raw,
             "prevalence": found.prevalence,
             "items_labelled": self.estimate.chosen.sum(0),
-            "threshold": self.estimate.thresholds,
             "note": note,
         }
         return pd.DataFrame(columns, self.table.classes.rename("class"))

@@ -3,7 +3,8 @@
 A vote is the crowd's mean, plus the annotator's offset, plus the item's deviation times the
 annotator's reliability, plus noise. That linear model gives one estimate. A second puts a
 correlated normal prior on the shares' log-odds, and so knows that most shares are near zero.
-The result is their mean. All ballots here have a yes/no question per class.
+Their mean is then smoothed over items with like votes, which finds clusters that no normal prior
+holds. All ballots here have a yes/no question per class.
 """
 
 from collections.abc import Callable
@@ -17,11 +18,13 @@ from madjax.aggregation.em import Fit, Stopping, run_em
 from madjax.aggregation.logit_normal import logit_normal_shares
 
 # Strengths of priors, in votes.
-_AGREEMENT, _LENIENCY, _OFFSET, _RELIABILITY = 4.0, 10.0, 15.0, 20.0
+_AGREEMENT, _LENIENCY, _OFFSET, _RELIABILITY = 4.0, 10.0, 15.0, 40.0
 # Positive items after which a pair of classes' own covariance weighs as much as the common one.
 _COVARIANCE = 6.0
 _LEAST_VARIANCE = 1e-5
 _RELIABILITY_RANGE = (0.05, 2.0)
+# Items that stand for all, the votes that their mean is worth, and an item's own weight among them.
+_NEIGHBOURS, _NEIGHBOUR_VOTES, _OWN_WEIGHT = 256, 6.0, 0.1
 
 
 class _Moments(NamedTuple):
@@ -49,11 +52,31 @@ def expected_shares(ballots: Ballots, stopping: Stopping) -> Fit:
     sparse = logit_normal_shares(ticks, votes, moments.mean, jnp.trace(moments.between), stopping)
     shares = (jnp.clip(moments.mean + linear.posterior, 0, 1) + sparse.posterior) / 2
     return Fit(
-        shares,
+        (shares + _from_neighbours(shares, ticks, votes)) / 2,
         None,
         linear.rounds + sparse.rounds,
         linear.converged & sparse.converged,
     )
+
+
+def _from_neighbours(shares: jax.Array, ticks: jax.Array, votes: jax.Array) -> jax.Array:
+    """Shrinks each item's votes towards the shares of the items that would explain them best."""
+    picked = jnp.arange(0, len(shares), -(-len(shares) // _NEIGHBOURS))
+    others = shares[picked]
+
+    def log_likelihood(of: jax.Array, ticks: jax.Array, votes: jax.Array) -> jax.Array:
+        of = jnp.clip(of, 1e-3, 1 - 1e-3)
+        return jnp.log(of) @ ticks + jnp.log1p(-of) @ (votes - ticks)
+
+    def smooth(row: tuple[jax.Array, ...]) -> jax.Array:
+        item, own, ticks, votes = row
+        scores = jnp.where(picked == item, -jnp.inf, log_likelihood(others, ticks, votes))
+        own_score = log_likelihood(own, ticks, votes) + jnp.log(_OWN_WEIGHT)
+        weights = jax.nn.softmax(jnp.append(scores, own_score))
+        prior = weights[:-1] @ others + weights[-1] * own
+        return (ticks + _NEIGHBOUR_VOTES * prior) / (votes + _NEIGHBOUR_VOTES)
+
+    return jax.lax.map(smooth, (jnp.arange(len(shares)), shares, ticks, votes), batch_size=1024)
 
 
 def _moments(ballots: Ballots) -> _Moments:

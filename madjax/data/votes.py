@@ -105,7 +105,7 @@ def code_ids(column: pd.Series, source: str) -> tuple[np.ndarray, pd.Index]:
         codes = column.cat.reorder_categories(ids).cat.codes.to_numpy()
     else:
         codes, ids = pd.factorize(column, sort=True)
-    blank = (codes < 0) | (codes == ids.get_indexer(pd.Index([""]))[0])
+    blank = np.append(ids == "", True)[codes]  # a missing id has the code -1
     if blank.any():
         raise InputError(f"{source}, row {column.index[blank.argmax()]}: {column.name} is empty")
     return codes, ids

@@ -1,0 +1,126 @@
+import html
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from madjax import aggregate as command
+from madjax.aggregation import METHODS, aggregate
+from madjax.annotator_report import panels, render_report
+from madjax.data.labels import join_labels
+from madjax.data.tables import read_table
+from madjax.errors import InputError
+from tests.aggregation.simulated import frame_of, simulate
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs the command on files given as text, and returns a reader of its tables."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(flags, **files):
+        for name, text in files.items():
+            (tmp_path / f"{name}.csv").write_text(text, encoding="utf-8")
+        monkeypatch.setattr(sys, "argv", ["aggregate", "--out=out", *flags.split()])
+        command.main()
+        return lambda name: read_table(tmp_path / "out" / f"{name}.csv", [])
+
+    return run
+
+
+def test_ids_and_labels_come_back_exactly(run):
+    votes = "item,annotator,labels\n007,NA,None\n7,NA,=1+1\n9007199254740993,NA,喜び\n"
+    read = run("votes.csv --method=vote", votes=votes)
+    assert read("labels").to_numpy().tolist() == [row.split(",")[::2] for row in votes.split()[1:]]
+    assert read("annotators")[["annotator", "votes"]].to_numpy().tolist() == [["NA", "3"]]
+    assert list(read("probabilities")) == list(read("shares")) == ["item", "=1+1", "none", "喜び"]
+
+
+def test_named_columns_separator_and_gold_in_standard_columns(run):
+    read = run(
+        "votes.csv --method=any --item=HIT --annotator=Worker --labels=Answer --separator=; "
+        "--classes=b,a --gold=gold.csv",
+        votes="HIT,Worker,Answer\nu,w,a;b\nv,w,a\n",
+        gold="item,labels\nv,b\n",
+    )
+    assert read("labels")["labels"].tolist() == ["b|a", "b"]
+
+
+def test_a_wide_table_with_an_idle_annotator_and_an_unseen_item(run):
+    read = run("votes.csv --wide --method=vote", votes="item,a,b,idle\nu,joy,joy,\nv,,,\nw,,sad,\n")
+    assert read("labels").to_numpy().tolist() == [["u", "joy"], ["w", "sad"]]
+    assert read("annotators")["votes"].tolist() == ["1", "2", "0"]
+    assert read("review").iloc[0][["item", "status"]].tolist() == ["v", "unlabelled"]
+
+
+def test_an_input_is_never_overwritten(run, tmp_path):
+    votes = "item,annotator,labels\nu,a,joy\n"
+    with pytest.raises(InputError, match="would overwrite"):
+        run("labels.csv --out=.", labels=votes)
+    assert (tmp_path / "labels.csv").read_text() == votes
+
+
+@pytest.mark.parametrize("where", ["column", "corpus", "flag", "nowhere"])
+def test_speakers_are_found(run, tmp_path, where):
+    votes, speakers = "item,annotator,labels\nu,a,joy\n", "item,speaker\nu,Mei\n"
+    flags, files = {
+        "column": ("votes.csv", {"votes": "item,annotator,labels,speaker\nu,a,joy,Mei\n"}),
+        "corpus": (".", {"annotations": votes, "utterances": speakers}),
+        "flag": ("votes.csv --speakers=who.csv", {"votes": votes, "who": speakers}),
+        "nowhere": ("votes.csv", {"votes": votes}),
+    }[where]
+    run(f"{flags} --method=vote", **files)
+    assert ("Mei" in (tmp_path / "out/report.html").read_text()) == (where != "nowhere")
+
+
+def test_only_empty_votes_still_give_a_report(run):
+    read = run("votes.csv", votes="item,annotator,labels\nu,a,\nv,b,\n")
+    assert read("labels").to_numpy().tolist() == [["u", ""], ["v", ""]]
+
+
+def test_help_names_every_method(run, capsys):
+    with pytest.raises(SystemExit):
+        run("--help")
+    assert set(METHODS) <= set(re.findall(r"\w+", capsys.readouterr().out))
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text():
+    text = '<script>"喜び"&</script>'
+    frame = frame_of((text, text, f"{text}|b"), (text, "c", "b"), ("v", "c", ""))
+    page = render_report(aggregate(frame, "vote"), text, pd.Series([text, "s"]))
+    assert not re.search(r"<script|src=|href=|url\(|\bnan\b", page)
+    assert text in html.unescape(page)
+
+
+def test_heatmaps_by_hand():
+    frame = frame_of(("u", "a", "x|y"), ("v", "a", "x"), ("w", "a", ""), ("u", "b", "x"))
+    result, classes = aggregate(frame, "vote"), np.arange(2)
+    together = panels.co_occurrence(result, classes).values
+    np.testing.assert_allclose(together, [[np.nan, 1 / 3], [1, np.nan]])
+    of_x, _ = panels.who_gives_what(result, classes, pd.Series(["s", "t", "t"]))
+    np.testing.assert_allclose(of_x.values, [[1, 0.5], [1, np.nan]])
+    single = aggregate(frame_of(("u", "a", "x"), ("u", "b", "x"), ("u", "c", "y")), "vote")
+    np.testing.assert_allclose(panels.co_occurrence(single, classes).values, [[0.5, 0.5], [1, 0]])
+
+
+def test_the_report_stays_small_with_many_annotators_and_classes():
+    frame = simulate("multi", items=1500, annotators=3000, classes=50)[0]
+    page = render_report(aggregate(frame, "vote"), "big", pd.Series(range(1500)))
+    assert len(page) < 1_000_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
+def test_200000_items_by_20000_annotators_fit_in_a_gigabyte(tmp_path):
+    random = np.random.default_rng(0)
+    item = np.repeat(np.arange(200_000), 3)
+    chosen = (random.random((200_000, 8)) < 0.2)[item] ^ (random.random((600_000, 8)) < 0.05)
+    votes = {"item": item, "annotator": random.integers(20_000, size=600_000)}
+    pd.DataFrame(votes | {"labels": join_labels(chosen, "abcdefgh")}).to_csv(tmp_path / "votes.csv")
+    code = "from madjax.aggregate import main; main(); print(open('/proc/self/status').read())"
+    flags = [tmp_path / "votes.csv", f"--out={tmp_path}"]
+    status = subprocess.check_output([sys.executable, "-c", code, *flags], text=True)
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 < 1e9
+    assert len(pd.read_csv(tmp_path / "labels.csv")) == 200_000

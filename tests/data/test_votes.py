@@ -1,0 +1,139 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from madjax.data import votes as votes_module
+from madjax.data.gold import code_gold
+from madjax.data.labels import distinct_sets, join_labels
+from madjax.data.vote_layouts import from_label_studio
+from madjax.data.votes import COLUMNS, code_votes, read_votes
+from madjax.errors import InputError
+
+
+def code(*rows, **options):
+    return code_votes(pd.DataFrame(rows, columns=list(COLUMNS)), "votes", **options)
+
+
+def rows_of(table):
+    item, annotator, chosen = table.votes
+    labels = join_labels(chosen, table.classes)
+    return list(zip(table.items[item], table.annotators[annotator], labels, strict=True))
+
+
+votes = st.tuples(*map(st.sampled_from, ("uvw", "ab", ["", "x", "X", "y", "x|y", "y | x"])))
+
+
+@given(st.lists(votes, min_size=1), st.randoms(), st.sampled_from(votes_module.REPEAT_RULES))
+def test_row_order_changes_nothing(rows, random, repeats):
+    first, second = (code(*r, repeats=repeats) for r in (rows, random.sample(rows, len(rows))))
+    assert (rows_of(first), first.account) == (rows_of(second), second.account)
+
+
+@given(arrays(bool, st.tuples(st.integers(0, 9), st.sampled_from([0, 3, 31, 32, 70]))))
+def test_distinct_sets_rebuild_the_rows(chosen):
+    sets, place = distinct_sets(chosen)
+    assert np.array_equal(sets[place], chosen)
+    assert len(sets) == len({row.tobytes() for row in chosen})
+
+
+@pytest.mark.parametrize(
+    ("rule", "labels", "said"),
+    [
+        ("distinct", ["x", "y"], "1 repeats with a different answer"),
+        ("keep", ["x", "x", "y"], "2 repeats were kept"),
+        ("merge", ["x|y"], "2 repeats were merged"),
+    ],
+)
+def test_rules_for_repeats(rule, labels, said):
+    table = code(("u", "a", "x"), ("u", "a", "y"), ("u", "a", "x"), repeats=rule)
+    assert [row[2] for row in rows_of(table)] == labels
+    assert said in " ".join(table.account)
+
+
+def test_a_string_is_one_label_and_a_list_is_several():
+    cells = ["joy", ["joy", "sad"], {"sad"}, np.array(["joy"]), [], None, np.nan]
+    table = code(*(("u", n, cell) for n, cell in enumerate(cells)))
+    assert [row[2] for row in rows_of(table)] == ["joy", "joy|sad", "sad", "joy", "", "", ""]
+
+
+def test_spellings_of_a_label_are_one_class_and_are_reported():
+    spellings = ["Mild joy", "Mild joy", "mild  JOY", "\uff2dild joy"]
+    table = code(*(("u", n, label) for n, label in enumerate(spellings)))
+    assert list(table.classes) == ["Mild joy"]
+    assert "The label 'mild  JOY' was read as 'Mild joy'." in table.account
+
+
+def test_listed_classes_may_differ_only_in_case():
+    table = code(("u", "a", "a"), ("v", "a", "A"), classes=["a", "A"])
+    assert [row[2] for row in rows_of(table)] == ["a", "A"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ("u,a,joy\n,b,joy", {}, "row 3: item is empty"),
+        ("u,a,joy\nu,,joy", {}, "row 3: annotator is empty"),
+        ("u,a,joy\nu,b,jyo", {"classes": ["joy"]}, "row 3: 'jyo' is not among the classes 'joy'"),
+        ('u,a,"joy, sad"\nu,b,joy\nu,c,sad', {}, "looks like several labels.*--separator=','"),
+        ("u,a,joy|sad", {"separator": ";"}, "holds '[|]'"),
+        ("", {}, "there are no votes"),
+        ("\n".join(f"u,a,text {n}" for n in range(2001)), {}, "2,001 different labels"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_faults_name_the_file_and_the_cause(tmp_path, rows, options, message):
+    path = tmp_path / "votes.csv"
+    path.write_text(f"item,annotator,labels\n{rows}\n")
+    with pytest.raises(InputError, match=f"votes.csv.*{message}"):
+        read_votes(path, **options)
+
+
+def test_too_many_cells_are_refused(monkeypatch):
+    monkeypatch.setattr(votes_module, "MOST_CELLS", 3)
+    with pytest.raises(InputError, match="2 votes times 2 classes is over the limit"):
+        code(("u", "a", "x"), ("v", "a", "y"))
+
+
+def gold_of(*rows):
+    return code_gold(pd.DataFrame(rows), "gold", code(("u", "a", "joy"), ("v", "a", "joy")))
+
+
+def test_gold_follows_the_votes_spelling_and_reports_what_is_new():
+    table, gold = gold_of(("v", "JOY|awe"), ("v", "awe|joy"), ("stranger", "x"))
+    assert (list(table.classes), table.votes.chosen.shape) == (["joy", "awe"], (2, 2))
+    assert (gold.item.tolist(), gold.chosen.tolist()) == ([1], [[True, True]])
+    assert "left out: 'stranger'" in table.account[-2] and "'awe'" in table.account[-1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [([("x", "joy")], "none of its items"), ([("u", "joy"), ("u", "")], "row 1: other labels")],
+)
+def test_unusable_gold_is_refused(rows, message):
+    with pytest.raises(InputError, match=message):
+        gold_of(*rows)
+
+
+def test_label_studio_skips_abstain_and_empty_results_vote_for_none(tmp_path):
+    def choice(field, label):
+        return {"type": "choices", "from_name": field, "value": {"choices": [label]}}
+
+    annotations = [
+        {"completed_by": "a", "result": [choice("mood", "joy"), choice("noise", "low")]},
+        {"completed_by": "b", "result": [choice("mood", "sad")], "was_cancelled": True},
+        {"completed_by": {"id": "c"}, "result": []},
+    ]
+    path = tmp_path / "export.json"
+    path.write_text(json.dumps([{"id": 1, "annotations": annotations}]))
+    with pytest.raises(InputError, match="--labels with one of its fields: 'mood', 'noise'"):
+        from_label_studio(path, None)
+    rows, skips = from_label_studio(path, "mood")
+    assert (rows_of(code_votes(rows, "export")), skips) == ([("1", "a", "joy"), ("1", "c", "")], 1)
+    path.write_text('{"id": 1}')
+    with pytest.raises(InputError, match="not Label Studio's JSON export"):
+        from_label_studio(path, None)
