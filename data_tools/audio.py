@@ -47,7 +47,7 @@ def _decode_track(container: av.container.InputContainer, path: Path) -> np.ndar
         raise InputError(f"{path}: holds no sound")
     samples = np.concatenate(pieces, axis=1).mean(axis=0)
     # A container with a frame count states its length exactly; others may only estimate it.
-    stated = float(track.duration * track.time_base) if track.frames and track.duration else 0
+    stated = float((track.duration or 0) * (track.time_base or 0)) if track.frames else 0
     if len(samples) / SAMPLE_RATE < stated - _SLACK_SECONDS:
         raise InputError(
             f"{path}: is cut short: {len(samples) / SAMPLE_RATE:.2f} s of {stated:.2f} s are there"

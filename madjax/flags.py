@@ -56,7 +56,7 @@ def override(config: ConfigDict, given: Mapping[str, str]) -> ConfigDict:
             value = _BOOLEANS[text.lower()] if kind is bool else kind(text)
         except (KeyError, TypeError, ValueError):
             raise InputError(f"config.{name} must be {kind.__name__}, not {text!r}") from None
-        config[name] = value
+        config.update_from_flattened_dict({name: value})
     return config
 
 

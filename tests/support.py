@@ -57,7 +57,7 @@ def ragged(rng, lengths, width):
 
 
 def corpus_parts(sizes=(48, 16, 16)):
-    """Simulated: `loud` shows in speech and `smile` in video. Only annotator b adds `odd`, to s0."""
+    """Simulated: `loud` shows in speech, `smile` in video. Only annotator b adds `odd`, to s0."""
     rng = np.random.default_rng(0)
     items = [f"{number:03}" for number in range(sum(sizes))]
     utterances = pd.DataFrame({"item": items, "speaker": [f"s{int(i) % 2}" for i in items]})

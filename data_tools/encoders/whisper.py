@@ -119,7 +119,7 @@ def _gelu(x: jax.Array) -> jax.Array:
 
 def _flax_params(tensors: dict[str, np.ndarray], depth: int) -> dict[str, Any]:
     """Renames and transposes PyTorch's tensors, and stacks the layers."""
-    flat = {("positions",): tensors["embed_positions.weight"]}
+    flat: dict[tuple[str, ...], np.ndarray] = {("positions",): tensors["embed_positions.weight"]}
     for name, tensor in tensors.items():
         *_, module, kind = name.split(".")
         if kind == "weight":

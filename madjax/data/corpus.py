@@ -66,12 +66,8 @@ def read_corpus(
     named = [] if split_column == "split" else [split_column]
     utterances = read_utterances(folder, [speaker_column, *named])
     annotations = read_table(folder / ANNOTATIONS, COLUMNS)[list(COLUMNS)]
-    if (unknown := ~annotations["item"].isin(utterances["item"])).any():
-        row = unknown.idxmax()
-        raise InputError(
-            f"{folder / ANNOTATIONS}, row {row}: item {annotations['item'][row]!r} is not in "
-            f"{UTTERANCES}"
-        )
+    for row, item in annotations["item"][~annotations["item"].isin(utterances["item"])].items():
+        raise InputError(f"{folder / ANNOTATIONS}, row {row}: item {item!r} is not in {UTTERANCES}")
     table = code_votes(annotations, str(folder / ANNOTATIONS))
     if table.classes.empty:
         raise InputError(f"{folder / ANNOTATIONS}: no annotator chose any label")

@@ -44,9 +44,9 @@ BEHAVIOUR_VISIBLE = 0.5  # the share of frames in which a behaviour shows
 SPEAKER_STYLE, CONVERSATION_STYLE, UTTERANCE_STYLE = 0.5, 0.2, 0.3  # against frame noise of 1
 
 
-def write_simulated(folder: Path, sizes: dict[str, int] = SIZES) -> None:
+def write_simulated(folder: Path) -> None:
     rng = np.random.default_rng(0)
-    utterances = _utterances(sizes)
+    utterances = _utterances()
     speaker = pd.factorize(utterances["speaker"], sort=True)[0]
     conversation = pd.factorize(utterances["conversation"])[0]
     behaviour = rng.normal(size=(len(utterances), len(CLASSES)))
@@ -68,9 +68,9 @@ def write_simulated(folder: Path, sizes: dict[str, int] = SIZES) -> None:
     write_corpus(folder, utterances, annotations, arrays, NAME)
 
 
-def _utterances(sizes: dict[str, int]) -> pd.DataFrame:
+def _utterances() -> pd.DataFrame:
     rows = []
-    for split, size in sizes.items():
+    for split, size in SIZES.items():
         for number in range(size):
             turn, speaker = divmod(number, len(SPEAKER_FAVOUR))
             conversation = f"s{speaker + 1}-{split}{turn % CONVERSATIONS[split]}"

@@ -21,11 +21,8 @@ _SPELLINGS = {
 def named_split(column: pd.Series, source: str) -> np.ndarray:
     """The split that a table states."""
     split = column.str.casefold().map(_SPELLINGS)
-    if split.isna().any():
-        row = split.isna().idxmax()
-        raise InputError(
-            f"{source}, row {row}: {column.name} is {column[row]!r}, not train, val or test"
-        )
+    for row, value in column[split.isna()].items():
+        raise InputError(f"{source}, row {row}: {column.name} is {value!r}, not train, val or test")
     return split.to_numpy(str)
 
 

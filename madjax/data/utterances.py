@@ -20,7 +20,6 @@ def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
     for column in ("item", *required):
         if (empty := table[column] == "").any():
             raise InputError(f"{path}, row {empty.idxmax()}: {column} is empty")
-    if (again := table["item"].duplicated()).any():
-        row = again.idxmax()
-        raise InputError(f"{path}, row {row}: item {table['item'][row]!r} is listed twice")
+    for row, item in table["item"][table["item"].duplicated()].items():
+        raise InputError(f"{path}, row {row}: item {item!r} is listed twice")
     return table

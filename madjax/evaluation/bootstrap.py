@@ -10,23 +10,23 @@ RESAMPLES = 2000
 
 
 def resampled_f1(predicted: np.ndarray, truth: np.ndarray, speaker: np.ndarray) -> np.ndarray:
-    """F1 [RESAMPLES, models] of `predicted` [models, items, K].
+    """F1 [RESAMPLES, models] of `predicted` [models, items, K], centred on each model's own F1.
 
     Items are drawn with replacement within each speaker. The draws depend on `speaker` alone, so
-    separate calls are paired.
+    separate calls are paired. Centring is needed because a draw loses cells with few positives,
+    which flatters models that say yes often.
     """
     rng = np.random.default_rng(0)
-    total, cells = np.zeros((RESAMPLES, len(predicted))), np.zeros((RESAMPLES, 1))
+    total, cells = np.zeros((1 + RESAMPLES, len(predicted))), np.zeros((1 + RESAMPLES, 1))
     for own in (np.flatnonzero(speaker == who) for who in np.unique(speaker)):
-        times = rng.multinomial(len(own), np.full(len(own), 1 / len(own)), RESAMPLES)
-        times = times.astype(np.float32)
+        drawn = rng.multinomial(len(own), np.full(len(own), 1 / len(own)), RESAMPLES)
+        times = np.vstack([np.ones(len(own)), drawn])
         said, real = predicted[:, own], truth[None, own]
-        counts = [
-            np.tensordot(times, x.astype(np.float32), (1, 1)) for x in (said & real, said, real)
-        ]
+        counts = [np.tensordot(times, x.astype(float), (1, 1)) for x in (said & real, said, real)]
         total += np.nansum(f1_from_counts(*counts), axis=-1)
         cells += (counts[-1] > 0).sum(axis=-1)
-    return total / np.where(cells > 0, cells, np.nan)
+    f1 = total / np.where(cells > 0, cells, np.nan)
+    return f1[1:] - np.nanmean(f1[1:], axis=0) + f1[0]
 
 
 def difference_interval(

@@ -27,7 +27,7 @@ def focal(
     focus = y * jnp.exp(gamma * jax.nn.log_sigmoid(-logits))
     focus += (1 - y) * jnp.exp(gamma * jax.nn.log_sigmoid(logits))
     balance = 1.0 if alpha is None else y * alpha + (1 - y) * (1 - alpha)
-    return balance * focus * cross_entropy(logits, labels)
+    return cross_entropy(logits, labels) * focus * balance
 
 
 def negative_tolerant(

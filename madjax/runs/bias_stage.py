@@ -115,11 +115,11 @@ def _vote_task(
     Votes with the same ids have the same input, so they are one example: its target is their mean
     and its weight their number. That leaves the loss as it is, for a fraction of the work.
     """
-    first, last = (np.searchsorted(votes.item, train, side=side) for side in ("left", "right"))
+    first, last = np.searchsorted(votes.item, train), np.searchsorted(votes.item, train + 1)
 
     def draws(epoch: int) -> Iterator[Draw]:
         for batch in epoch_batches(config, shuffle, targets, epoch):
-            cast = np.concatenate([np.arange(first[item], last[item]) for item in batch])
+            cast = np.concatenate([range(first[item], last[item]) for item in batch])
             pairs, place, count = np.unique(
                 pair_of_vote[cast], return_inverse=True, return_counts=True
             )

@@ -36,7 +36,7 @@ class Learner(NamedTuple):
 
 class State(NamedTuple):
     step: Array
-    key: Array  # raw key data; the step count is folded in, so it never changes
+    key: jax.Array  # raw key data; the step count is folded in, so it never changes
     params: Params  # with a leading axis of P peers
     optimizer: optax.OptState
     scaling: tuple[Scaling, ...]

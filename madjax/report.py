@@ -1,0 +1,24 @@
+"""Writes tables and figures over finished runs. Runs that differ only in seed share a row."""
+
+import argparse
+from pathlib import Path
+
+from madjax import cli
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m madjax.report", description=__doc__)
+    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="runs on one corpus")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the files")
+    flags = parser.parse_args()
+
+    from madjax.reporting.parts import WRITERS
+    from madjax.reporting.rows import read_rows
+
+    rows = read_rows(flags.runs)
+    for write in WRITERS.values():
+        print(write(rows, flags.out))
+
+
+if __name__ == "__main__":
+    cli.run(main)

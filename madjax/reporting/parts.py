@@ -1,0 +1,16 @@
+"""The parts of a report. Each writes its files into a folder, and returns text to print."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from madjax.reporting.attention import attention_table
+from madjax.reporting.figures import write_figures
+from madjax.reporting.formats import write_formats
+from madjax.reporting.rows import Row
+from madjax.reporting.scores import score_table
+
+WRITERS: dict[str, Callable[[Sequence[Row], Path], str]] = {
+    "table2": lambda rows, folder: write_formats(score_table(rows), folder / "table2"),
+    "table3": lambda rows, folder: write_formats(attention_table(rows), folder / "table3"),
+    "figures": write_figures,
+}

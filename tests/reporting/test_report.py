@@ -1,0 +1,133 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from madjax.errors import InputError
+from madjax.reporting.attention import modality_attention
+from madjax.reporting.figures import annotator_figure, frequency_figure
+from madjax.reporting.formats import Table, latex, markdown
+from madjax.reporting.rows import read_rows
+from madjax.reporting.scores import score_table
+from madjax.runs.inputs import load_corpus
+from madjax.runs.sweep import sweep
+from tests.support import command, corpus_parts, make_corpus, tiny, tiny_flags
+
+OWN_METHOD = """
+from madjax import config as defaults
+from madjax.methods.losses import cross_entropy
+
+def heavy_positives(logits, labels, *, factor=3.0):
+    return (1 + (factor - 1) * labels.targets) * cross_entropy(logits, labels)
+
+def get_config():
+    config = defaults.get_config("Mine")
+    config.loss = defaults.choice(heavy_positives, factor=3.0)
+    return config
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A corpus without video, and the whole of `make tables` on it with one more row."""
+    folder = tmp_path_factory.mktemp("tables")
+    utterances, annotations, arrays = corpus_parts()
+    annotations["labels"] = annotations["labels"].str.replace("odd", "$a_b%")
+    make_corpus(folder / "corpus", (utterances, annotations, {"speech": arrays["speech"]}))
+    (folder / "mine.py").write_text(OWN_METHOD)
+    flags = ["--out=.", "--seeds=2", "--also=mine.py", *tiny_flags("corpus")]
+    result = command("experiments.tables", "table2", "table3", "figures", *flags, cwd=folder)
+    assert result.returncode == 0, result.stderr
+    return folder
+
+
+def runs(folder, name):
+    return sorted(folder.glob(f"runs/{name}-seed*"))
+
+
+def test_table_2_has_every_row_and_agrees_with_the_runs(folder):
+    table = pd.read_csv(folder / "table2.csv", index_col="method")
+    assert list(table.index[[0, 16, 19, 20]]) == ["ERM", "MAD-LM", "Mine", "Always yes"]
+    assert list(table["note"].dropna().index) == ["PoE (video-only)", "LM (video-only)"]
+    assert table["f1"].notna().sum() == 18 + 1 + 4
+
+    def mean(name, key):
+        metrics = [json.loads((run / "metrics.json").read_text()) for run in runs(folder, name)]
+        return pd.json_normalize(metrics)[f"test.{key}"].mean()
+
+    row = table.loc["MAD-LM"]
+    for column in ("f1", "f1_tuned", "map", "predicted_positive_rate"):
+        assert row[column] == pytest.approx(mean("mad-lm", column), abs=1e-5)
+    assert row["class_tail"] == pytest.approx(mean("mad-lm", "by_class.tail"), abs=1e-5)
+    assert row["f1_gain"] == pytest.approx(mean("mad-lm", "f1") - mean("erm", "f1"), abs=1e-5)
+    assert row["f1_gain_low"] < row["f1_gain"] < row["f1_gain_high"]
+    assert table.loc["Always yes", "f1"] == pytest.approx(mean("erm", "f1_always_yes"), abs=1e-5)
+
+
+def test_every_method_trains_differently(folder):
+    scores = [path.read_bytes() for path in folder.glob("runs/*/scores.csv")]
+    assert len(set(scores)) == len(scores) == 2 * 18
+
+
+def test_bias_models_are_shared(folder):
+    assert len(list(folder.glob("bias_models/*"))) == 2 * 4
+
+
+def test_a_sweep_redoes_only_what_is_unfinished_or_changed(folder, tmp_path, caplog):
+    for run in runs(folder, "erm"):
+        shutil.copytree(run, tmp_path / "runs" / run.name)
+    (runs(tmp_path, "erm")[1] / "metrics.json").unlink()
+    configs = [tiny("erm", folder / "corpus"), tiny("erm", folder / "corpus", epochs=1)]
+    with caplog.at_level("INFO", "madjax"):
+        swept = sweep(load_corpus(configs[0]), configs, 2, tmp_path)
+    assert "1 of 4 runs are already finished" in caplog.text
+    assert swept[0].runs == [tmp_path / "runs" / run.name for run in runs(folder, "erm")]
+    rows = read_rows([run for row in swept for run in row.runs])
+    assert [(row.name, len(row.runs)) for row in rows] == [(f"ERM (epochs={n})", 2) for n in (2, 1)]
+
+
+def test_report_writes_every_file_from_run_folders_alone(folder, tmp_path):
+    result = command("report", *runs(folder, "mad-lm"), *runs(folder, "erm"), f"--out={tmp_path}")
+    assert "Gains are over ERM" in result.stdout
+    tables = {f"table{n}.{kind}" for n in (2, 3) for kind in ("csv", "md", "tex")}
+    figures = {f"figure{n}.{kind}" for n in (1, 3) for kind in ("pdf", "png")}
+    assert {path.name for path in tmp_path.iterdir()} == tables | figures
+
+
+def test_runs_scored_on_other_labels_are_not_compared(folder):
+    erm, other = read_rows(runs(folder, "erm") + runs(folder, "rw"))
+    run = other.runs[0]
+    other.runs[0] = run._replace(record=run.record._replace(truth=~run.record.truth))
+    with pytest.raises(InputError, match="scored on different truth"):
+        score_table([erm, other])
+
+
+def test_figures_show_the_training_votes_and_counts(folder):
+    (row,) = read_rows(runs(folder, "erm"))
+    a, b = (axes.images[0].get_array() for axes in annotator_figure(row.runs[0].record).axes[:2])
+    # From head to tail: speaker s0 first, and first the class that annotator b gives only to s0.
+    assert (b - a).tolist() == [[1, 0, 0], [0, 0, 0]]
+    assert frequency_figure([row]).axes[0].images[0].get_array()[:, 0].tolist() == [24, 0]
+
+
+def test_attention_joins_the_video_streams_and_weighs_utterances_alike(folder):
+    sums = [[[2, 1, 1], [0, 1, 0], [1, 0, 0]], [[1, 0, 0], [0, 0, 0], [0, 0, 0]]]
+    record = (
+        read_rows(runs(folder, "erm"))[0]
+        .runs[0]
+        .record._replace(
+            streams=np.array(["speech", "video", "listener_video"]),
+            split=np.array(["test", "test"]),
+            attention=np.array(sums, float),
+        )
+    )
+    assert modality_attention(record).to_numpy().tolist() == [[0.75, 0.25], [0.5, 0.5]]
+
+
+def test_names_stay_text():
+    table = Table(pd.DataFrame(), pd.DataFrame({"Method": [r"a_b% <i>|\input{x}"]}), "")
+    assert r"a\_b% \<i\>\|\\input{x}" in markdown(table)
+    assert r"a\_b\%" in latex(table)
+    assert r"\input" not in latex(table)

@@ -1,0 +1,49 @@
+import pytest
+
+from madjax.build import build_method
+from madjax.config import choice
+from madjax.errors import InputError
+from madjax.flags import load_config, override
+from tests.support import experiment
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"epochs": "0"}, "config.epochs is 0; it must be at least 1"),
+        ({"model.dropout": "1"}, "below 1"),
+        ({"learning_rate": "nan"}, "config.learning_rate is nan"),
+        ({"model.heads": "3"}, "multiple of config.model.heads"),
+        ({"loss.name": "hinge"}, "config.loss.name is 'hinge'; choose 'cross_entropy'"),
+        ({"ensemble.form": "logodds"}, "choose 'printed', 'log_odds'"),
+        ({"bias.annotator": "False", "bias.speaker": "false"}, "the annotator or the speaker"),
+        ({"bias.speaker": "nope"}, "must be bool"),
+        ({"model": "big"}, "unknown config field 'model'"),
+    ],
+)
+def test_wrong_values_are_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        build_method(override(experiment("mad_lm"), changes))
+
+
+def test_unknown_fields_and_half_an_ensemble_are_refused_in_python_too():
+    config = experiment("erm")
+    config.loss = choice("focal", gama=1.0)
+    with pytest.raises(InputError, match=r"did you mean 'loss\.gamma'"):
+        build_method(config)
+    config.loss, config.bias = choice("focal"), choice("ids")
+    with pytest.raises(InputError, match="set both or neither"):
+        build_method(config)
+    config.unlock().epoch = 3
+    with pytest.raises(InputError, match="unknown config field 'epoch'"):
+        build_method(config)
+
+
+def test_a_misspelt_field_in_a_config_file_is_named(tmp_path):
+    path = tmp_path / "mine.py"
+    path.write_text(
+        "from madjax import config\n"
+        "def get_config():\n    c = config.get_config()\n    c.epoch = 3\n    return c\n"
+    )
+    with pytest.raises(InputError, match=r"mine\.py: .*\"epoch\" does not exist"):
+        load_config(path)
