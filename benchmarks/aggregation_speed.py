@@ -59,7 +59,7 @@ def _time(tool: str, num_classes: int, ids: str) -> tuple[float, float, pd.DataF
         from crowdkit.aggregation import DawidSkene
 
         start = time.perf_counter()
-        posterior = DawidSkene(n_iter=_ROUNDS, tol=-np.inf).fit(frame).probas_
+        posterior = DawidSkene(n_iter=_ROUNDS, tol=-np.inf).fit_predict_proba(frame)
         return time.perf_counter() - start, np.nan, posterior
 
     import jax

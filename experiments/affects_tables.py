@@ -71,7 +71,7 @@ def as_markdown(counts: pd.DataFrame, cosines: pd.DataFrame, groupings: int) -> 
     cells = {key: f"{mean:.3f} ± {std:.3f}" for key, mean, std in spread.itertuples()}
     parts = [
         "## Table 1: how often each label was chosen",
-        _markdown_table([list(counts), *counts.to_numpy().tolist()]),
+        _markdown_table([list(counts.columns), *counts.to_numpy().tolist()]),
         f"Below: mean cosine ± standard deviation over {groupings} random groupings. Annotators "
         "are put in one random order for all sentences, or in a fresh order for each.",
     ]

@@ -46,8 +46,8 @@ def draw_trees(edges: Edges) -> bytes:
 def _draw(axes: Axes, title: str, edges: Edges, others: Edges) -> None:
     where = _layout(edges, [_ROOT], 0)
     for edge in edges:
-        line = {"color": "#1f66ad"} if edge in others else {"color": "#c25a0a", "linestyle": "--"}
-        axes.plot(*zip(*(where[name] for name in edge), strict=True), **line)  # type: ignore[arg-type]
+        xs, ys = zip(*(where[name] for name in edge), strict=True)
+        axes.plot(xs, ys, "C0-" if edge in others else "C1--")
     for name, (x, y) in where.items():
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": "#47515f"}
         axes.text(x, y, name, ha="center", va="center", bbox=box)
@@ -58,7 +58,8 @@ def _draw(axes: Axes, title: str, edges: Edges, others: Edges) -> None:
 
 def _layout(edges: Edges, path: Sequence[str], left: float) -> dict[str, tuple[float, float]]:
     """Places the subtree at the end of `path`: leaves side by side, each parent above them."""
-    node, where = path[-1], {}
+    node = path[-1]
+    where: dict[str, tuple[float, float]] = {}
     children = sorted(name for edge in edges if node in edge for name in edge if name not in path)
     start = left
     for child in children:

@@ -42,7 +42,7 @@ class Ballots:
 def one_question(problem: Problem) -> Ballots:
     """Ballots for classes that exclude each other. Only cells that occur exist."""
     num_classes = problem.sets.shape[1]
-    label = problem.sets.argmax(1)[problem.answer]
+    label = problem.sets.argmax(1).take(problem.answer)
     cell, cells = pd.factorize(problem.annotator * np.int64(num_classes) + label, sort=True)
     counts = np.bincount(
         problem.item * np.int64(num_classes) + label, minlength=problem.num_items * num_classes
@@ -117,7 +117,11 @@ def vote_shares(ballots: Ballots) -> jax.Array:
 def e_step(ballots: Ballots, log_prior: jax.Array, log_confusion: jax.Array) -> jax.Array:
     """Bayes' rule from [Q, C] and from [R, Q, C]: log P(the cell's answer | true answer)."""
     scores = log_prior + sum_by_item(ballots, log_confusion)
-    return jax.nn.softmax(jnp.where(ballots.allowed, scores, -jnp.inf))
+    scores = jnp.where(ballots.allowed, scores, -jnp.inf)
+    if scores.shape[-1] == 2:
+        # On a CPU, a softmax along so short an axis would take half the round.
+        return jax.nn.sigmoid((scores[..., 1:] - scores[..., :1]) * jnp.array([-1, 1]))
+    return jax.nn.softmax(scores)
 
 
 def pad(values: np.ndarray, length: int, filler: float) -> np.ndarray:
@@ -153,12 +157,11 @@ def _ballots(
         in_blocks(cell.astype(np.int32), len(cells)),
         None if ticks is None else in_blocks(ticks, False),
     )
-    of_cells = np.divmod(cells, counts.shape[-1])
-    return Ballots(
-        Block(*jax.device_put(blocks)),
-        *jax.device_put((*of_cells, counts.astype(np.float32), allowed)),
-        num_annotators=_padded_annotators(problem),
+    annotator, answer, votes, allowed = jax.device_put(
+        (*np.divmod(cells, counts.shape[-1]), counts.astype(np.float32), allowed)
     )
+    on_device = Block(*jax.device_put(blocks))
+    return Ballots(on_device, annotator, answer, votes, allowed, _padded_annotators(problem))
 
 
 def _padded_annotators(problem: Problem) -> int:

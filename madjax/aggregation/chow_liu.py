@@ -74,7 +74,7 @@ def _likeliest_sets(pairs: np.ndarray, votes: np.ndarray, tree: Tree) -> Candida
     item, weight = np.arange(len(pairs)), np.ones(len(pairs))
     chosen = np.zeros(pairs.shape[:2], bool)
     children, parents = (np.broadcast_to(part, chosen.shape) for part in tree)
-    for step in range(chosen.shape[1]):
+    for step in range(pairs.shape[1]):
         child, parent = children[item, step], parents[item, step]
         ticked, among = pairs[item, child, child], votes[item]
         if step:

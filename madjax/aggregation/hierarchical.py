@@ -94,7 +94,7 @@ def _tick_rates(ballots: Ballots, class_precision: jax.Array, stopping: Stopping
     shape = (ballots.num_annotators, *ballots.counts.shape[1:])
     # Each effect is shared along these axes of [A, Q, truth].
     shared_axes = ((0, 1), (1,), (0,), ())
-    precisions = (_CROWD, jnp.array(_ANNOTATOR), class_precision, _ANNOTATOR_IN_CLASS)
+    precisions = [jnp.array(p) for p in (_CROWD, _ANNOTATOR, class_precision, _ANNOTATOR_IN_CLASS)]
 
     def step(posterior: jax.Array, effects: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
         counts = sum_by_cell(ballots, posterior)

@@ -96,7 +96,10 @@ def check_method(method: str, min_votes: int | None = None) -> None:
 def _decide(
     problem: Problem, scores: np.ndarray, least_votes: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Hard labels and ties. A tie gives the first class, or for multi-label data no label."""
+    """Hard labels and ties. Of tied single labels the first class is given.
+
+    In multi-label data a label needs more than even odds, and at least one vote.
+    """
     if least_votes:
         return _ticks(problem) >= least_votes, np.zeros(len(scores), bool)
     if problem.exclusive:
@@ -104,7 +107,7 @@ def _decide(
         by_class = np.ascontiguousarray(scores.T)
         best = by_class >= by_class.max(0) - _TIE
         return best.argmax(0)[:, None] == np.arange(len(best)), best.sum(0) > 1
-    return scores > 0.5 + _TIE, (np.abs(scores - 0.5) <= _TIE).any(1)
+    return (scores > 0.5 + _TIE) & (_ticks(problem) > 0), (np.abs(scores - 0.5) <= _TIE).any(1)
 
 
 def _widen(values: np.ndarray, classes: np.ndarray, num_classes: int) -> np.ndarray:
@@ -132,9 +135,12 @@ def _any(problem: Problem, _: Stopping) -> tuple[np.ndarray, None]:
     return _ticks(problem) > 0, None
 
 
-def _auto(ballots: Ballots, stopping: Stopping) -> Fit:
-    single = ballots.blocks.ticks is None
-    return (hierarchical.single_label if single else hierarchical.multi_label)(ballots, stopping)
+def _auto(problem: Problem, stopping: Stopping) -> tuple[np.ndarray, Fit | None]:
+    if len(problem.item) == problem.num_items and not len(problem.gold.item):
+        # No vote can be checked against anything, so a model would only echo its prior.
+        return _vote(problem, stopping)
+    model = hierarchical.single_label if problem.exclusive else hierarchical.multi_label
+    return _on_ballots(model, problem, stopping)
 
 
 def _on_ballots(
@@ -151,7 +157,7 @@ def _on_ballots(
 
 
 METHODS: dict[str, _Method] = {
-    "auto": partial(_on_ballots, _auto),
+    "auto": _auto,
     "vote": _vote,
     "any": _any,
     "ds": partial(_on_ballots, dawid_skene),

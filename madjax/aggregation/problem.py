@@ -37,7 +37,7 @@ def pose(
     sets, answer = distinct_sets(votes.chosen)
 
     answers = np.concatenate([sets, gold.chosen])
-    classes = answers.any(0).nonzero()[0]
+    classes = np.flatnonzero(answers.any(0))
     answers = answers[:, classes]
     exclusive = bool((answers.sum(1) <= 1).all())
     if (exclusive or count_none) and (len(classes) < 2 or not answers.any(1).all()):

@@ -106,6 +106,8 @@ class Aggregation:
         ending = "converged" if found.converged else "had not converged when it stopped"
         rounds = f", which {ending} after {found.rounds} rounds" if found.rounds else ""
         lines.append(f"Method: {self.method}{rounds}.")
+        if np.bincount(self.table.votes.item).max() < 2:
+            lines.append("No item has two votes, so annotators cannot be compared.")
         if found.tied.any():
             lines.append(f"Items with a tie: {found.tied.sum():,}.")
         if self._unlabelled.any():

@@ -87,7 +87,7 @@ def _moments(ballots: Ballots) -> _Moments:
     per_pair = jnp.where(votes > 1, 1 / jnp.maximum(votes - 1, 1), 0)
 
     def add(total: jax.Array, block: Block) -> jax.Array:
-        centred = block.ticks - mean
+        centred = _centred(block, mean)
         weights = jnp.stack([jnp.ones_like(votes), per_pair])
         weights = weights.take(block.item, axis=1, mode="fill", fill_value=0)
         return total + (weights[:, None] * centred.T) @ centred
@@ -98,6 +98,12 @@ def _moments(ballots: Ballots) -> _Moments:
     pairs = (summed.T * per_pair) @ summed - own_pairs
     between = (pairs + _AGREEMENT * total / 2) / (votes @ (votes > 1) + _AGREEMENT)
     return _Moments(mean, *(_shrink(c, mean, len(votes)) for c in (between, total - between)))
+
+
+def _centred(block: Block, mean: jax.Array) -> jax.Array:
+    if block.ticks is None:
+        raise ValueError("shares need ballots with a question per class")
+    return block.ticks - mean
 
 
 def _shrink(covariance: jax.Array, mean: jax.Array, num_items: int) -> jax.Array:
@@ -125,14 +131,14 @@ def _fit_linear(ballots: Ballots, moments: _Moments, stopping: Stopping) -> Fit:
 
     def parts(model: _Linear, block: Block) -> tuple[jax.Array, jax.Array]:
         annotator = block.cell // 2
-        return model.reliability[annotator], block.ticks - mean - model.offset[annotator]
+        return model.reliability[annotator], _centred(block, mean) - model.offset[annotator]
 
     def step(_: jax.Array, model: _Linear) -> tuple[jax.Array, _Linear]:
         def judge(total: jax.Array, block: Block) -> jax.Array:
             reliability, vote = parts(model, block)
             deviation, votes = model.deviation[block.item], model.votes[block.item]
             others = predict(deviation - reliability * vote, jnp.maximum(votes - reliability**2, 0))
-            excess = block.ticks - mean - reliability * others
+            excess = _centred(block, mean) - reliability * others
             rows = jnp.column_stack([excess, (vote * others).sum(1), (others**2).sum(1)])
             return total.at[block.cell // 2].add(rows, mode="drop")
 

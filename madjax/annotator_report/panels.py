@@ -139,7 +139,7 @@ def _largest(values: np.ndarray, most: int) -> np.ndarray:
 def _busiest(codes: np.ndarray, names: pd.Index, most: int) -> tuple[np.ndarray, list[Any]]:
     """Each code's place among the commonest few, or -1; and their names."""
     counts = np.bincount(codes, minlength=len(names))
-    kept = np.sort(_largest(counts, min(most, np.count_nonzero(counts))))
+    kept = np.sort(_largest(counts, min(most, int((counts > 0).sum()))))
     return pd.Index(kept).get_indexer(pd.Index(codes)), list(names[kept])
 
 

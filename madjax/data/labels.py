@@ -61,7 +61,7 @@ def parse_labels(
     for cell, labels in enumerate(contents):
         for label in labels:
             if position[label] is None:
-                row = cells.index[np.argmax(cell_of_row == cell)]
+                row = cells.index[cell_of_row == cell][0]
                 raise InputError(
                     f"{source}, row {row}: {label!r} is not among the classes {some_of(names, 12)}"
                 )

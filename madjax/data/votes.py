@@ -93,6 +93,7 @@ def code_votes(
         f"{len(rows):,} rows: {len(pair):,} votes on {len(items):,} items by "
         f"{len(annotators):,} annotators, in {len(names):,} classes.",
         *repeat_notes,
+        *_namesakes(annotators),
         *sorted(f"The label {old!r} was read as {new!r}." for old, new in respelled.items()),
     )
     return VoteTable(votes, items, annotators, names, account)
@@ -107,8 +108,14 @@ def code_ids(column: pd.Series, source: str) -> tuple[np.ndarray, pd.Index]:
         codes, ids = pd.factorize(column, sort=True)
     blank = np.append(ids == "", True)[codes]  # a missing id has the code -1
     if blank.any():
-        raise InputError(f"{source}, row {column.index[blank.argmax()]}: {column.name} is empty")
+        raise InputError(f"{source}, row {column.index[blank][0]}: {column.name} is empty")
     return codes, ids
+
+
+def _namesakes(annotators: pd.Index) -> list[str]:
+    alike = annotators[annotators.astype(str).str.casefold().duplicated(keep=False)]
+    note = f"Annotators whose ids differ only in case count apart: {some_of(alike)}."
+    return [note] if len(alike) else []
 
 
 def _settle_repeats(

@@ -7,7 +7,7 @@ from scipy import special, stats
 
 from madjax.aggregation import Stopping, aggregate, hierarchical, logit_normal, shares
 from madjax.data.labels import join_labels
-from tests.aggregation.simulated import simulate
+from tests.aggregation.simulated import frame_of, simulate
 
 
 @pytest.mark.parametrize("kind", ["single", "multi"])
@@ -92,3 +92,17 @@ def test_a_prior_learned_from_a_sample_serves_all_items(monkeypatch):
     from_all = fit()
     monkeypatch.setattr(logit_normal, "_BLOCK", 400)
     assert np.abs(fit() - from_all).mean() < 0.02 < np.abs(from_all - from_all.mean(0)).mean() / 2
+
+
+@pytest.mark.parametrize("answers", [["x"] * 9 + ["y"], ["x", "x|y", "", "z"] * 8])
+def test_votes_that_nothing_can_check_stand_as_given(answers):
+    result = aggregate(frame_of(*((i, i % 4, said) for i, said in enumerate(answers))))
+    assert result.labels.tolist() == answers
+    assert "No item has two votes" in str(result)
+
+
+def test_a_label_that_nobody_gave_is_not_invented():
+    rows = [(i, a, "x|y") for i in range(29) for a in "ab"] + [(i, "idle", "") for i in range(30)]
+    result = aggregate(frame_of(*rows))
+    assert result.probabilities.loc[29, "x"] > 0.5
+    assert result.labels[29] == ""

@@ -68,6 +68,11 @@ def test_spellings_of_a_label_are_one_class_and_are_reported():
     assert "The label 'mild  JOY' was read as 'Mild joy'." in table.account
 
 
+def test_annotators_that_differ_in_case_stay_apart_and_are_reported():
+    table = code(("u", "bob", "x"), ("u", "Bob", "x"), ("u", "ann", "x"))
+    assert table.account[-1].endswith("count apart: 'Bob', 'bob'.")
+
+
 def test_listed_classes_may_differ_only_in_case():
     table = code(("u", "a", "a"), ("v", "a", "A"), classes=["a", "A"])
     assert [row[2] for row in rows_of(table)] == ["a", "A"]
