@@ -46,6 +46,8 @@ def _decode_track(container: av.container.InputContainer, path: Path) -> np.ndar
     if not pieces:
         raise InputError(f"{path}: holds no sound")
     samples = np.concatenate(pieces, axis=1).mean(axis=0)
+    if not np.isfinite(samples).all():
+        raise InputError(f"{path}: has samples that are not finite")
     # A container with a frame count states its length exactly; others may only estimate it.
     stated = float((track.duration or 0) * (track.time_base or 0)) if track.frames else 0
     if len(samples) / SAMPLE_RATE < stated - _SLACK_SECONDS:

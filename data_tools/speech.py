@@ -42,10 +42,13 @@ def extract_speech(corpus: Path, utterances: pd.DataFrame, encoder: Whisper) -> 
     """Stores every clip that can be read, and returns the fault of each other item."""
     recordings = _recordings(corpus, utterances)
     folder = store.stream_folder(corpus, STREAM)
-    faults, encoded = {}, 0
+    _check_redoable(folder, recordings, encoder)
+    faults, encoded, no_frames = {}, 0, np.zeros((0, encoder.width))
     with store.extend_stream(folder, encoder.identity, encoder.width) as writer:
         stored = store.open_stream(folder).entries
         done = {item: entry.source for item, entry in stored.items() if entry.length}
+        for item in filter(done.__contains__, utterances["item"][utterances["audio"] == ""]):
+            writer.add(item, no_frames)
         total = sum(map(len, recordings.values()))
         outcomes = _outcomes(recordings, done, encoder)
         for item, source, frames, fault in tqdm(outcomes, STREAM, total, unit="clip", disable=None):
@@ -55,10 +58,25 @@ def extract_speech(corpus: Path, utterances: pd.DataFrame, encoder: Whisper) -> 
             elif fault:
                 faults[item] = fault
                 if source and item in done:  # The recording changed, so its old features are wrong.
-                    writer.add(item, np.zeros((0, encoder.width)))
+                    writer.add(item, no_frames)
     kept = total - encoded - len(faults)
     log.info("%s: %d clips encoded, %d up to date, by %s.", STREAM, encoded, kept, encoder.identity)
     return faults
+
+
+def _check_redoable(
+    folder: Path, recordings: Mapping[Path, list[Segment]], encoder: Whisper
+) -> None:
+    """Another encoder empties the stream, which must not lose features whose audio is gone."""
+    stored = store.find_stream(folder)
+    if stored is None or stored.encoder.matches(encoder.identity):
+        return
+    for path, segments in recordings.items():
+        if not path.is_file() and any(segment.item in stored.entries for segment in segments):
+            raise InputError(
+                f"{path}: is missing, so its features from {stored.encoder} cannot be redone; "
+                f"restore it, or delete {folder}"
+            )
 
 
 def _recordings(corpus: Path, utterances: pd.DataFrame) -> dict[Path, list[Segment]]:

@@ -94,7 +94,8 @@ def _entry(axis: str, options: dict[str, Any]) -> Callable[..., Any] | None:
         raise InputError(f"config.{axis}.name is {name!r}; choose {some_of(AXES[axis], 20)}")
     function = name if callable(name) else AXES[axis][name]
     _check_options(axis, options, inspect.signature(function).parameters if function else {})
-    return function and _bound(function, **options)
+    hashable = {k: tuple(v) if isinstance(v, list) else v for k, v in options.items()}
+    return function and _bound(function, **hashable)
 
 
 def _check_options(

@@ -24,6 +24,7 @@ def run(main: Callable[[], None]) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    _silence_orbax_tracebacks()
     try:
         main()
     except (InputError, OSError) as error:
@@ -31,3 +32,14 @@ def run(main: Callable[[], None]) -> None:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def _silence_orbax_tracebacks() -> None:
+    """Orbax logs each failure that it also raises, and its other writes then find no event loop."""
+
+    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    logging.getLogger("absl").addFilter(lambda record: record.levelno >= logging.CRITICAL)
+    sys.unraisablehook = report

@@ -19,8 +19,8 @@ def get_config(name: str = "ERM") -> ConfigDict:
     config.data = ""  # a corpus folder; empty for the simulated corpus
     config.streams = "*"  # comma-separated names or patterns
     config.speaker_column = "speaker"
-    config.split_column = "split"
-    config.split_seed = 0  # used where the corpus states no split
+    config.split_column = "split"  # empty, or absent from the corpus, for a seeded split
+    config.split_seed = 0
     config.targets = "any"  # the aggregator that gives the training labels; "any" is OR
     config.eval_targets = ""  # the one that gives val and test labels; empty for the same
 

@@ -63,7 +63,7 @@ def read_corpus(
     streams: str = "*",
 ) -> Corpus:
     speaker_column, split_column = column_key(speaker_column), column_key(split_column)
-    named = [] if split_column == "split" else [split_column]
+    named = [] if split_column in ("split", "") else [split_column]
     utterances = read_utterances(folder, [speaker_column, *named])
     annotations = read_table(folder / ANNOTATIONS, COLUMNS)[list(COLUMNS)]
     for row, item in annotations["item"][~annotations["item"].isin(utterances["item"])].items():

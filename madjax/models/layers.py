@@ -80,4 +80,6 @@ class AttentionPooling(nn.Module):
     def __call__(self, x: jax.Array, member: Array) -> jax.Array:
         """Pools `x` [R, T, D] into [R, U, D]; `member` [R, U, T] marks each slot's tokens."""
         query = self.param("query", nn.initializers.zeros, (x.shape[-1],))
-        return jax.nn.softmax(jnp.where(member, (x @ query)[:, None], _MASKED)) @ x
+        weights = jax.nn.softmax(jnp.where(member, (x @ query)[:, None], _MASKED))
+        # An utterance with no tokens gets zeros, and not the mean of its neighbours in the row.
+        return (weights * member) @ x

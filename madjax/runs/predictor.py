@@ -16,7 +16,7 @@ from madjax.runs.model_file import read_model
 from madjax.training.forward import infer
 from madjax.training.packing import plan_layout
 
-_BATCH_SIZE = 256
+_BATCH_SIZE = 100
 
 
 class Predictions(NamedTuple):

@@ -24,7 +24,8 @@ def save(folder: Path, state: State) -> None:
         with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
             checkpointer.save(path.resolve(), leaves | {"checksum": _checksum(leaves)}, force=True)
     except (OSError, ValueError) as error:
-        raise OSError(f"{path}: the checkpoint could not be saved: {_brief(error)}") from error
+        cause = getattr(error, "strerror", None) or _brief(error).rpartition(": ")[2]
+        raise OSError(f"{path}: the checkpoint could not be saved: {cause}") from error
     earlier = [step for step in _steps(folder) if step <= state.step]
     for step in earlier[_KEPT:]:
         shutil.rmtree(folder / str(step))

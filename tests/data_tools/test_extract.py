@@ -85,8 +85,19 @@ def test_changed_recordings_and_times_leave_no_stale_features(tmp_path, small_wh
     faults, (changed, beyond) = extract("a;x.wav;0;0,5\nb;x.wav;0.5;7\n")
     assert (faults, len(changed), len(beyond)) == (["b"], 5, 0)
     assert not np.allclose(first, changed)
+    assert not len(extract("a;;;\nb;x.wav;0;1\n")[1][0])
     with pytest.raises(InputError, match="row 2: end is '1:30', not seconds"):
         extract("a;x.wav;0;1:30\n")
+
+
+def test_features_whose_audio_is_gone_are_not_lost_to_new_settings(tmp_path, small_whisper):
+    (tmp_path / "utterances.csv").write_text("item,audio\na,x.wav\n")
+    write_tone(tmp_path / "x.wav")
+    extract_speech(tmp_path, read_utterances(tmp_path), Whisper(str(small_whisper), 10))
+    (tmp_path / "x.wav").unlink()
+    with pytest.raises(InputError, match="cannot be redone"):
+        extract_speech(tmp_path, read_utterances(tmp_path), Whisper(str(small_whisper), 5))
+    assert len(frames_of(tmp_path, "speech", "a")[0]) == 10
 
 
 def test_own_arrays_become_streams_that_audio_never_overwrites(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,18 +16,8 @@ from madjax.runs.inputs import load_corpus
 from madjax.runs.sweep import sweep
 from tests.support import command, corpus_parts, make_corpus, tiny, tiny_flags
 
-OWN_METHOD = """
-from madjax import config as defaults
-from madjax.methods.losses import cross_entropy
-
-def heavy_positives(logits, labels, *, factor=3.0):
-    return (1 + (factor - 1) * labels.targets) * cross_entropy(logits, labels)
-
-def get_config():
-    config = defaults.get_config("Mine")
-    config.loss = defaults.choice(heavy_positives, factor=3.0)
-    return config
-"""
+METHODS_PAGE = Path(__file__).parents[2] / "docs" / "methods.md"
+OWN_METHOD = METHODS_PAGE.read_text("utf-8").split("```python")[1].split("```")[0]
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +40,7 @@ def runs(folder, name):
 
 def test_table_2_has_every_row_and_agrees_with_the_runs(folder):
     table = pd.read_csv(folder / "table2.csv", index_col="method")
-    assert list(table.index[[0, 16, 19, 20]]) == ["ERM", "MAD-LM", "Mine", "Always yes"]
+    assert list(table.index[[0, 16, 19, 20]]) == ["ERM", "MAD-LM", "Heavy positives", "Always yes"]
     assert list(table["note"].dropna().index) == ["PoE (video-only)", "LM (video-only)"]
     assert table["f1"].notna().sum() == 18 + 1 + 4
 

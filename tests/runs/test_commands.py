@@ -1,6 +1,7 @@
 """The commands, as users type them."""
 
 import json
+import os
 import subprocess
 import time
 
@@ -51,6 +52,16 @@ def test_one_and_two_devices_agree_and_a_moved_run_predicts_alike(tmp_path):
     labels = [(tmp_path / out / "labels.csv").read_text() for out in ("before", "after")]
     assert labels[0] == labels[1]
     assert labels[0].startswith("item,labels\n000,")
+
+
+def test_a_save_that_fails_names_the_path_and_the_cause(tmp_path):
+    flags = ["--config=experiments/erm.py", *tiny_flags(make_corpus(tmp_path / "c"))]
+    line = command_line("train", *flags, "--config.model.hidden=4096", f"--workdir={tmp_path}/r")
+    small_files = ["bash", "-c", 'ulimit -f 100 && exec "$@"', "-", *line]
+    # Without the cache, whose entries would be left cut short.
+    environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    message = refusal(subprocess.run(small_files, capture_output=True, text=True, env=environment))
+    assert message.endswith("r/checkpoints/6: the checkpoint could not be saved: File too large")
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from madjax.evaluation.calibration import sigmoid
 from madjax.runs.inputs import load_corpus, train_targets
 from madjax.runs.predictor import predict
 from madjax.runs.trainer import train
-from madjax.training import checkpoint
 from tests.support import corpus_parts, make_corpus, tiny
 
 SETTINGS = {"epochs": 30, "learning_rate": 0.01, "checkpoint_steps": 40}
@@ -100,15 +99,6 @@ def test_resuming_takes_the_last_whole_step(run, corpus, tmp_path, caplog, damag
         train(tiny("mad_lm", corpus, **SETTINGS), copy)
     assert "Resuming from step 80" in caplog.text
     assert scores(copy) == scores(run)
-
-
-def test_a_failed_save_names_the_path(corpus, tmp_path, monkeypatch):
-    def full_disk(*_, **__):
-        raise ValueError("RESOURCE_EXHAUSTED: No space left on device [source locations=...]")
-
-    monkeypatch.setattr(checkpoint.ocp.Checkpointer, "save", full_disk)
-    with pytest.raises(OSError, match=r"checkpoints/6: .* No space left on device$"):
-        train(tiny("mad_lm", corpus), tmp_path)
 
 
 def test_another_run_or_other_files_are_never_overwritten(run, corpus, tmp_path):

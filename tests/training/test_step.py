@@ -83,6 +83,12 @@ def test_packed_outputs_match_an_unbatched_reference(weights):
         assert_close([x[place] for x in outputs], [logits, gate, by_stream])
 
 
+def test_an_utterance_without_tokens_takes_nothing_from_its_neighbours(weights):
+    streams = [stream._replace(length=stream.length * (np.arange(7) > 0)) for stream in STREAMS]
+    logits = infer(MODEL, weights, plan_layout(streams, 2), np.array([0, 1])).logits
+    assert_close(logits[0], weights.params["head"]["bias"])
+
+
 @pytest.mark.parametrize("salt", [None, np.uint32(7)], ids=["plain", "dropout"])
 def test_packed_and_padded_batches_give_one_loss_and_gradient(weights, salt):
     def padded_loss(params):
