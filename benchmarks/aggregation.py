@@ -10,7 +10,6 @@ from pathlib import Path
 import aggregation_speed
 import numpy as np
 import pandas as pd
-from crowdkit.aggregation import DawidSkene
 
 from madjax.aggregation import aggregate_table
 from madjax.data.gold import Gold, code_gold
@@ -131,6 +130,9 @@ def _with_gold(folder: Path) -> tuple[VoteTable, Gold]:
 
 
 def _crowd_kit(table: VoteTable, label: np.ndarray, num_labels: int) -> np.ndarray:
+    # Imported here, since the timed processes import this file and should load one tool each.
+    from crowdkit.aggregation import DawidSkene
+
     frame = pd.DataFrame(
         {"task": table.votes.item, "worker": table.votes.annotator, "label": label}
     )

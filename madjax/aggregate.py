@@ -78,6 +78,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _protect_inputs(out: Path, inputs: list[Path | None]) -> None:
+    if out.is_file():
+        raise InputError(f"{out}: is a file, and --out needs a folder")
     outputs = [out / name for name in (_REPORT, *(f"{name}.csv" for name in _TABLES))]
     for path in filter(None, inputs):
         if path.exists() and any(output.exists() and path.samefile(output) for output in outputs):

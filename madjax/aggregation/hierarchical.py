@@ -24,8 +24,11 @@ from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 _SKILL, _LEANING = 1.0, 2.0
 # The same for yes/no questions: for the rate of ticks where the label is false, then true.
 _ANNOTATOR, _CLASS, _CLASS_WITH_SHARED_FALSE_RATE = (0.5, 1.0), (1.0, 1.0), (1e6, 1.0)
-_ANNOTATOR_IN_CLASS, _CROWD = 8.0, 0.25
+_ANNOTATOR_IN_CLASS, _CROWD = 8.0, 2.0
 _CROWD_MEAN = (-2.0, 1.0)  # annotators miss labels more often than they invent them
+# Items' worth of belief that a label is true as often as it is ticked. It decides where votes
+# hardly vary, and a label that is always true looks like annotators who always tick it.
+_PREVALENCE_ITEMS = 10.0
 # Votes on a true class after which an annotator's own counts weigh as much as the effects.
 _VOTES_TO_TRUST = 10.0
 
@@ -68,7 +71,7 @@ def single_label(ballots: Ballots, stopping: Stopping) -> Fit:
         shift = model.leaning[annotator, answer, None] + model.skill[annotator] * says
         typical = model.crowd.T[answer] * jnp.exp(shift) / _margins(model, 1.0).by_truth[annotator]
         confusion = (counts + _VOTES_TO_TRUST * typical) / (seen[annotator] + _VOTES_TO_TRUST)
-        return e_step(ballots, _log_prior(posterior), jnp.log(confusion)[:, None]), model
+        return e_step(ballots, jnp.log(posterior.sum(0) + 1), jnp.log(confusion)[:, None]), model
 
     start = vote_shares(ballots)
     leaning = jnp.zeros((ballots.num_annotators, num_classes))
@@ -92,6 +95,7 @@ def multi_label(ballots: Ballots, stopping: Stopping) -> Fit:
 
 def _tick_rates(ballots: Ballots, class_precision: jax.Array, stopping: Stopping) -> Fit:
     shape = (ballots.num_annotators, *ballots.counts.shape[1:])
+    start = vote_shares(ballots)
     # Each effect is shared along these axes of [A, Q, truth].
     shared_axes = ((0, 1), (1,), (0,), ())
     precisions = [jnp.array(p) for p in (_CROWD, _ANNOTATOR, class_precision, _ANNOTATOR_IN_CLASS)]
@@ -108,10 +112,11 @@ def _tick_rates(ballots: Ballots, class_precision: jax.Array, stopping: Stopping
             change = _newton_step(effects[n], surprise, variance, precision)
             effects[n], logit = effects[n] + change, logit + change
         log_confusion = jax.nn.log_sigmoid(jnp.stack([-logit, logit], 1)).reshape(counts.shape)
-        return e_step(ballots, _log_prior(posterior), log_confusion), effects
+        log_prior = jnp.log(posterior.sum(0) + 1 + _PREVALENCE_ITEMS * start.mean(0))
+        return e_step(ballots, log_prior, log_confusion), effects
 
     effects = [jnp.zeros(shape).sum(axes, keepdims=True) for axes in shared_axes]
-    return run_em(step, vote_shares(ballots), effects, stopping)
+    return run_em(step, start, effects, stopping)
 
 
 def _improve_confusions(model: _Confusions, observed: _Expected) -> _Confusions:
@@ -157,7 +162,3 @@ def _newton_step(
     effect: jax.Array, surprise: jax.Array, variance: jax.Array, precision: jax.Array | float
 ) -> jax.Array:
     return jnp.clip((surprise - precision * effect) / (variance + precision), -1, 1)
-
-
-def _log_prior(posterior: jax.Array) -> jax.Array:
-    return jnp.log(posterior.sum(0) + 1)

@@ -104,7 +104,7 @@ class Aggregation:
         why = "no answer has two labels" if found.exclusive else "an item may have several labels"
         lines = [*self.table.account, f"Taken as {self.kind}: {why}."]
         ending = "converged" if found.converged else "had not converged when it stopped"
-        rounds = f", which {ending} after {found.rounds} rounds" if found.rounds else ""
+        rounds = f", which {ending} at round {found.rounds}" if found.rounds else ""
         lines.append(f"Method: {self.method}{rounds}.")
         if np.bincount(self.table.votes.item).max() < 2:
             lines.append("No item has two votes, so annotators cannot be compared.")

@@ -106,3 +106,9 @@ def test_a_label_that_nobody_gave_is_not_invented():
     result = aggregate(frame_of(*rows))
     assert result.probabilities.loc[29, "x"] > 0.5
     assert result.labels[29] == ""
+
+
+@pytest.mark.parametrize(("keen", "expected"), [("ab", "x|y"), ("a", "")])
+def test_the_majority_decides_where_votes_do_not_vary(keen, expected):
+    rows = [(i, a, "x|y" if a in keen else "") for i in range(30) for a in "abc"]
+    assert set(aggregate(frame_of(*rows)).labels) == {expected}

@@ -93,4 +93,4 @@ def test_convergence_is_reported():
     assert aggregate(frame, "ds").converged
     cut_short = aggregate(frame, "ds", stopping=Stopping(2, 1e-4))
     assert not cut_short.converged
-    assert "had not converged when it stopped after 2 rounds" in str(cut_short)
+    assert "had not converged when it stopped at round 2" in str(cut_short)

@@ -60,6 +60,8 @@ def test_an_input_is_never_overwritten(run, tmp_path):
     votes = "item,annotator,labels\nu,a,joy\n"
     with pytest.raises(InputError, match="would overwrite"):
         run("labels.csv --out=.", labels=votes)
+    with pytest.raises(InputError, match="needs a folder"):
+        run("labels.csv --out=labels.csv")
     assert (tmp_path / "labels.csv").read_text() == votes
 
 
