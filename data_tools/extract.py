@@ -38,11 +38,14 @@ def main() -> None:
     )
     parser.add_argument(
         "--encoder",
-        default="your own arrays",
-        help="what made the arrays; predict refuses arrays stored under another name",
+        help="a name for what made the arrays; predict refuses arrays stored under another name",
     )
     flags, overrides = parse_with_overrides(parser)
     override(get_extraction_config(), overrides)
+    if flags.encoder and not flags.arrays:
+        raise InputError("--encoder only names --arrays; for audio, use --config.speech.encoder")
+    if overrides and flags.arrays:
+        raise InputError("--arrays encodes no audio; give --config flags in a call of their own")
     files = defaultdict(list)
     for argument in flags.arrays:
         name, _, path = argument.partition("=")
@@ -55,7 +58,8 @@ def main() -> None:
 
     utterances = read_utterances(flags.corpus)
     for name, paths in files.items():
-        store_arrays(flags.corpus, list(utterances["item"]), name, paths, flags.encoder)
+        encoder = flags.encoder or "your own arrays"
+        store_arrays(flags.corpus, list(utterances["item"]), name, paths, encoder)
     if not files:
         _from_media(flags.corpus, utterances, overrides)
 

@@ -45,13 +45,16 @@ _RANGES = {
     "seed": (0, 2**31),
     "epochs": (1, math.inf),
     "batch_size": (1, 2**16),
-    "learning_rate": (0, math.inf),
+    "learning_rate": (1e-12, math.inf),
     "checkpoint_steps": (1, math.inf),
     "micro_batch_tokens": (0, math.inf),
     "model.width": (1, math.inf),
     "model.heads": (1, math.inf),
     "model.hidden": (1, math.inf),
     "model.dropout": (0, 1),
+    "loss.alpha": (0, 1),
+    "loss.gamma": (0, math.inf),
+    "ensemble.smoothing": (0, math.inf),
     "selection.noise_rate": (0, 1),
     "sampler.per_class": (0, math.inf),
 }
@@ -68,6 +71,7 @@ class Method(NamedTuple):
 def build_method(config: ConfigDict) -> Method:
     _check_fields(config)
     chosen: dict[str, Any] = {axis: _entry(axis, config[axis].to_dict()) for axis in AXES}
+    _check_ranges(config)
     if (config.bias.name == "none") != (config.ensemble.name == "none"):
         raise InputError("config.bias and config.ensemble go together: set both or neither")
     source = chosen["bias"] and chosen["bias"]()
@@ -92,6 +96,9 @@ def _entry(axis: str, options: dict[str, Any]) -> Callable[..., Any] | None:
     name = options.pop("name")
     if not callable(name) and name not in AXES[axis]:
         raise InputError(f"config.{axis}.name is {name!r}; choose {some_of(AXES[axis], 20)}")
+    if callable(name) and (not inspect.isfunction(name) or name.__closure__):
+        # A run could not record the values that a partial or a closure holds.
+        raise InputError(f"config.{axis} takes a plain function; give its settings as options")
     function = name if callable(name) else AXES[axis][name]
     _check_options(axis, options, inspect.signature(function).parameters if function else {})
     hashable = {k: tuple(v) if isinstance(v, list) else v for k, v in options.items()}
@@ -105,7 +112,9 @@ def _check_options(
         if option not in parameters:
             known = [f"{axis}.{p.name}" for p in parameters.values() if p.default is not p.empty]
             raise flags.unknown_field(f"{axis}.{option}", [f"{axis}.name", *known])
-        kind = parameters[option].annotation
+        kind, default = parameters[option].annotation, parameters[option].default
+        if isinstance(value, str) and (isinstance(default, int | float) or float in get_args(kind)):
+            raise InputError(f"config.{axis}.{option} cannot be the text {value!r}")
         if get_origin(kind) is Literal and value not in get_args(kind):
             allowed = some_of(get_args(kind))
             raise InputError(f"config.{axis}.{option} is {value!r}; choose {allowed}")
@@ -118,8 +127,13 @@ def _check_fields(config: ConfigDict) -> None:
             raise flags.unknown_field(name, list(known))
     if missing := [name for name in known if name not in given]:
         raise InputError(f"the config lacks {some_of(missing)}; start from config.get_config()")
+
+
+def _check_ranges(config: ConfigDict) -> None:
+    given = dict(flags.fields(config.to_dict()))
     for name, (least, limit) in _RANGES.items():
-        if name in given and not least <= given[name] < limit:
+        own_function = callable(given.get(name.partition(".")[0] + ".name"))
+        if given.get(name) is not None and not own_function and not least <= given[name] < limit:
             below = f" and below {limit}" if limit < math.inf else ""
             raise InputError(f"config.{name} is {given[name]}; it must be at least {least}{below}")
     if config.model.width % config.model.heads:

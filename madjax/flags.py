@@ -1,6 +1,7 @@
 """Loads a config file, and applies `--config.FIELD=VALUE` flags to a config."""
 
 import argparse
+import ast
 import difflib
 import runpy
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,18 +47,35 @@ def parse_with_overrides(
 
 
 def override(config: ConfigDict, given: Mapping[str, str]) -> ConfigDict:
-    """Sets each field to its text, read as the type that the field has."""
+    """Sets each field to its text, read as the type that the field has.
+
+    A method axis also takes options that its config does not list; `build` checks those.
+    """
     known = dict(fields(config.to_dict()))
     for name, text in given.items():
-        if name not in known:
+        axis, _, option = name.partition(".")
+        if name in known:
+            config.update_from_flattened_dict({name: _typed(name, text, type(known[name]))})
+        elif f"{axis}.name" in known and option.isidentifier():
+            with config[axis].unlocked():
+                config[axis][option] = _literal(text)
+        else:
             raise unknown_field(name, list(known))
-        kind = type(known[name])
-        try:
-            value = _BOOLEANS[text.lower()] if kind is bool else kind(text)
-        except (KeyError, TypeError, ValueError):
-            raise InputError(f"config.{name} must be {kind.__name__}, not {text!r}") from None
-        config.update_from_flattened_dict({name: value})
     return config
+
+
+def _typed(name: str, text: str, kind: type) -> Any:
+    try:
+        return _BOOLEANS[text.lower()] if kind is bool else kind(text)
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"config.{name} must be {kind.__name__}, not {text!r}") from None
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.capitalize())
+    except (SyntaxError, ValueError):
+        return text
 
 
 def unknown_field(name: str, known: Sequence[str]) -> InputError:

@@ -13,7 +13,7 @@ from madjax.data.features import Feature, choose_streams, read_features
 from madjax.data.splits import SPLITS, named_split, seeded_split
 from madjax.data.tables import column_key, read_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES, read_utterances
-from madjax.data.votes import COLUMNS, Votes, code_votes
+from madjax.data.votes import COLUMNS, Votes, VoteTable, code_votes
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
@@ -65,25 +65,44 @@ def read_corpus(
     speaker_column, split_column = column_key(speaker_column), column_key(split_column)
     named = [] if split_column in ("split", "") else [split_column]
     utterances = read_utterances(folder, [speaker_column, *named])
-    annotations = read_table(folder / ANNOTATIONS, COLUMNS)[list(COLUMNS)]
-    for row, item in annotations["item"][~annotations["item"].isin(utterances["item"])].items():
-        raise InputError(f"{folder / ANNOTATIONS}, row {row}: item {item!r} is not in {UTTERANCES}")
-    table = code_votes(annotations, str(folder / ANNOTATIONS))
-    if table.classes.empty:
-        raise InputError(f"{folder / ANNOTATIONS}: no annotator chose any label")
-    log.info(" ".join(table.account))
-    if (unlabelled := ~utterances["item"].isin(table.items)).any():
-        log.warning(
-            "Left out, as nobody labelled them: %s.", some_of(utterances["item"][unlabelled])
-        )
+    table = _read_annotations(folder / ANNOTATIONS, utterances)
     utterances = utterances.iloc[pd.Index(utterances["item"]).get_indexer(table.items)]
-
-    items = list(table.items)
     speaker, speakers = pd.factorize(utterances[speaker_column], sort=True)
+
     split = _split(utterances, folder / UTTERANCES, speaker_column, split_column, split_seed)
-    features = read_features(folder, choose_streams(folder, streams), items)
-    names = list(table.annotators), list(table.classes)
-    return Corpus(items, split, speaker, list(speakers), table.votes, *names, features)
+    votes, classes = _trainable_classes(table, split, folder / ANNOTATIONS)
+    features = read_features(folder, choose_streams(folder, streams), utterances)
+    for name, feature in features.items():
+        if not feature.frames.length[split == "train"].any():
+            raise InputError(f"{folder}: stream {name!r} has features for no training item")
+    items, annotators = list(table.items), list(table.annotators)
+    return Corpus(items, split, speaker, list(speakers), votes, annotators, classes, features)
+
+
+def _read_annotations(path: Path, utterances: pd.DataFrame) -> VoteTable:
+    rows = read_table(path, COLUMNS)[list(COLUMNS)]
+    for row, item in rows["item"][~rows["item"].isin(utterances["item"])].items():
+        raise InputError(f"{path}, row {row}: item {item!r} is not in {UTTERANCES}")
+    # The bias model learns one answer per annotator and item, however many rows hold it.
+    table = code_votes(rows, str(path), repeats="merge")
+    log.info(" ".join(table.account))
+    if len(unlabelled := utterances["item"][~utterances["item"].isin(table.items)]):
+        log.warning("Left out, as nobody labelled them: %s.", some_of(unlabelled))
+    return table
+
+
+def _trainable_classes(table: VoteTable, split: np.ndarray, path: Path) -> tuple[Votes, list[str]]:
+    """Classes come from the training votes, so that a held-out label cannot shape the model."""
+    seen = table.votes.chosen[split[table.votes.item] == "train"].any(axis=0)
+    if not seen.any():
+        raise InputError(f"{path}: no annotator chose any label for a training item")
+    if not seen.all():
+        log.warning("Left out, as no training item has them: %s.", some_of(table.classes[~seen]))
+    classes = list(table.classes[seen])
+    if taken := [name for name in classes if column_key(name) in ("item", "split")]:
+        raise InputError(f"{path}: the label {taken[0]!r} names a column of the results; rename it")
+    log.info("Classes: %s.", some_of(classes, 20))
+    return table.votes._replace(chosen=table.votes.chosen[:, seen]), classes
 
 
 def _split(
@@ -91,16 +110,19 @@ def _split(
 ) -> np.ndarray:
     if split_column in utterances and (utterances[split_column] != "").any():
         split = named_split(utterances[split_column], str(path))
-        advice = f"mark some in the column {split_column!r}"
+        kind, advice = "Split", f"mark some in the column {split_column!r}"
     else:
         units = "item " + utterances["item"]
         if "conversation" in utterances:
             conversation = utterances["conversation"]
             units = units.where(conversation == "", "conversation " + conversation)
-        split = seeded_split(list(units), list(utterances[speaker_column]), seed)
+        # By the real speakers where they are given, so that regrouping them keeps the split.
+        speakers = utterances["speaker" if "speaker" in utterances else speaker_column]
+        split = seeded_split(list(units), list(speakers), seed)
+        kind = f"With no split column, a seeded split (seed {seed})"
         advice = "a seeded split needs three conversations; add a column 'split'"
     for name in SPLITS:
         if name not in split:
             raise InputError(f"{path}: the {name} split is empty of labelled items; {advice}")
-    log.info("Split: %s.", ", ".join(f"{(split == name).sum():,} {name}" for name in SPLITS))
+    log.info("%s: %s.", kind, ", ".join(f"{(split == name).sum():,} {name}" for name in SPLITS))
     return split

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from madjax.data import store
+from madjax.data.utterances import UTTERANCES, audio_segments
 from madjax.errors import InputError, some_of
 from madjax.types import Ragged, Scaling
 
@@ -44,13 +46,16 @@ def choose_streams(corpus: Path, patterns: str) -> list[str]:
     return matching(stored, patterns)
 
 
-def read_features(corpus: Path, names: Sequence[str], items: Sequence[str]) -> dict[str, Feature]:
+def read_features(
+    corpus: Path, names: Sequence[str], utterances: pd.DataFrame
+) -> dict[str, Feature]:
     """Every item must have frames in some stream. A stream that it lacks is masked."""
-    features = {}
+    items, features = list(utterances["item"]), {}
     for name in names:
         stream = store.find_stream(store.stream_folder(corpus, name))
         if stream is None:
             raise InputError(f"{corpus}: has no stream {name!r}; run extract to add it")
+        _check_fresh(stream, corpus, utterances)
         checksums = [stream.entries[i].checksum if i in stream.entries else 0 for i in items]
         features[name] = Feature(store.read_items(stream, items), stream.encoder, checksums)
 
@@ -68,19 +73,26 @@ def read_features(corpus: Path, names: Sequence[str], items: Sequence[str]) -> d
         )
     for name, feature in features.items():
         lacking = ids[feature.frames.length == 0]
-        if len(lacking) == len(ids):
-            raise InputError(f"{corpus}: stream {name!r} has features for none of the items")
         if len(lacking):
             log.warning("Stream %r is masked where it is missing: %s.", name, some_of(lacking))
     return features
+
+
+def _check_fresh(stream: store.Stream, corpus: Path, utterances: pd.DataFrame) -> None:
+    """Compares with the table alone, since a training host need not have the recordings."""
+    encoded = {item: entry.segment for item, entry in stream.entries.items() if entry.segment}
+    for item, segment in audio_segments(corpus, utterances).items() if encoded else ():
+        if encoded.get(item, str(segment)) != str(segment):
+            raise InputError(
+                f"{corpus / UTTERANCES}: item {item!r} is now {segment}, and its features are of "
+                f"{encoded[item]}; run extract again"
+            )
 
 
 def fit_scaling(frames: Ragged, items: np.ndarray) -> Scaling:
     """Standardises each feature over the frames of `items`. A constant one is switched off."""
     width = frames.values.shape[1]
     present = items[frames.length[items] > 0]
-    if not len(present):
-        return Scaling(np.zeros(width, np.float32), np.zeros(width, np.float32))
     # Sums about a real value stay exact for constant features, and accurate for huge ones.
     origin = frames.item(present[0])[0].astype(np.float64)
     total, squares = np.zeros(width), np.zeros(width)

@@ -1,7 +1,7 @@
 """A simulated corpus, shaped like the private one of Shinoda et al. (2024).
 
 Counts, groups and streams follow the paper. The constants below fill in what it leaves unsaid, and
-were fixed before any method ran on the corpus. docs/simulated.md describes the process.
+were fixed before any method ran on the corpus. docs/corpora.md describes the process.
 """
 
 from pathlib import Path

@@ -49,7 +49,8 @@ class Entry(NamedTuple):
     start: int
     length: int
     checksum: int  # CRC-32 of the frames
-    source: str  # identifies the input, so that extraction can tell what has changed
+    segment: str = ""  # the part of a recording that was encoded; empty for the user's own arrays
+    content: str = ""  # a digest of that recording
 
 
 class Stream(NamedTuple):
@@ -92,7 +93,7 @@ def read_items(stream: Stream, items: Sequence[str]) -> Ragged:
     values = np.zeros((0, stream.width), _DTYPE)
     if frames:
         values = np.asarray(np.memmap(path, _DTYPE, "r", shape=(frames, stream.width)))
-    entries = [stream.entries.get(item, Entry(0, 0, 0, "")) for item in items]
+    entries = [stream.entries.get(item, Entry(0, 0, 0)) for item in items]
     start, length = (np.array([entry[field] for entry in entries], np.int64) for field in (0, 1))
     ragged = Ragged(values, start, length)
     for index, (item, entry) in enumerate(zip(items, entries, strict=True)):
@@ -109,7 +110,7 @@ class StreamWriter:
         self._name, self._width, self._values, self._index = name, width, values, index
         self._pending: list[bytes] = []
 
-    def add(self, item: str, frames: np.ndarray, source: str = "") -> None:
+    def add(self, item: str, frames: np.ndarray, segment: str = "", content: str = "") -> None:
         with np.errstate(over="ignore"):
             frames = np.ascontiguousarray(frames, _DTYPE)
         if frames.ndim != 2 or frames.shape[1] != self._width:
@@ -120,7 +121,7 @@ class StreamWriter:
         _check_finite(frames, item, self._name)
         start = self._values.tell() // (_DTYPE.itemsize * self._width)
         self._values.write(frames.data)
-        entry = Entry(start, len(frames), zlib.crc32(frames.data), source)
+        entry = Entry(start, len(frames), zlib.crc32(frames.data), segment, content)
         self._pending.append(json.dumps([item, *entry]).encode() + b"\n")
         if len(self._pending) >= _ITEMS_PER_COMMIT:
             self.commit()

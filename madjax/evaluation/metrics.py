@@ -63,8 +63,9 @@ def frequency_groups(positives: np.ndarray) -> Groups:
     by_speaker, by_class = positives.sum(axis=1), positives.sum(axis=0)
     of_speaker, of_class = np.full(len(by_speaker), 2), np.zeros(len(by_class), int)
     ranked = np.argsort(-by_speaker, kind="stable")[: np.count_nonzero(by_speaker)]
-    for group, members in enumerate(np.array_split(ranked[::-1], 3)):
-        of_speaker[members] = 2 - group
+    head = max(len(ranked) // 3, 1)
+    of_speaker[ranked[:head]] = 0
+    of_speaker[ranked[head : head + (len(ranked) + 1) // 3]] = 1
     for group, members in enumerate(np.array_split(np.argsort(-by_class, kind="stable"), 3)):
         of_class[members] = group
     return Groups(of_speaker, of_class)

@@ -28,8 +28,10 @@ def side_by_side(tests: Mapping[str, Mapping[str, Any]]) -> str:
 
 def context(test: Mapping[str, Any]) -> str:
     """What every table of scores must be read against."""
+    if not test["cells"]:
+        return "No test item has any label, so there is nothing to score."
     return (
-        f"Always saying yes scores {test['f1_always_yes'] or 0:.3f}; {test['label_rate']:.3f} of "
+        f"Always saying yes scores {test['f1_always_yes']:.3f}; {test['label_rate']:.3f} of "
         f"labels are positive. {test['cells']:,} cells are scored, and {test['cells_left_out']:,} "
         "left out for having no positive."
     )

@@ -65,6 +65,8 @@ def baseline(rows: Sequence[Row]) -> Row:
         (row for row in trained if row.runs[0].identity["config.name"] == "ERM"), trained[0]
     )
     first = base.runs[0]
+    if not first.record.truth[first.record.split == "test"].any():
+        raise InputError(f"{first.folder}: no test item has any label, so there is no score")
     for run in (run for row in trained for run in row.runs):
         for field in ("items", "split", "classes", "speakers", "speaker", "truth"):
             if not np.array_equal(getattr(run.record, field), getattr(first.record, field)):

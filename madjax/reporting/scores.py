@@ -14,6 +14,7 @@ from madjax.evaluation.summary import context
 from madjax.reporting.formats import Table
 from madjax.reporting.rows import Row, baseline
 
+_ALWAYS_YES = "Always yes"
 _BY_GROUP = [(axis, group) for axis in ("class", "speaker") for group in GROUPS]
 
 
@@ -42,9 +43,25 @@ def score_table(rows: Sequence[Row]) -> Table:
     caption = (
         f"Speaker-by-class F1 on test: mean ± standard deviation over seeds. Gains are over "
         f"{base.name}, with 95% paired bootstrap intervals over test items and seeds. Tuned "
-        f"thresholds are chosen on val. {context(reference.summaries[0])}"
+        f"thresholds are chosen on val. {context(reference.summaries[0])} {_setting(rows, base)}"
     )
     return Table(values, pd.DataFrame(map(_shown, values.to_dict("records"))).fillna(""), caption)
+
+
+def _setting(rows: Sequence[Row], base: Row) -> str:
+    """What a reader needs in order to tell this table from another."""
+    run, trained = base.runs[0], [row for row in rows if row.runs]
+    seeds = " or ".join(map(str, sorted({len(row.runs) for row in trained})))
+    text = (
+        f"Seeds: {seeds}. Streams: {', '.join(run.record.streams)}. "
+        f"Speaker column: {run.identity['config.speaker_column']}."
+    )
+    forms = {
+        settings.get("config.ensemble.form", "printed").replace("_", "-")
+        for settings in (row.runs[0].identity for row in trained)
+        if settings["config.bias.name"] == "ids"
+    }
+    return text + (f" MAD's equations: {' and '.join(sorted(forms))} form." if forms else "")
 
 
 class Measured(NamedTuple):
@@ -55,7 +72,7 @@ class Measured(NamedTuple):
 
 def _controls(rows: Sequence[Row], record: Record) -> list[Entry]:
     """Always-yes, and each kind of bias model alone. Those of ids are given the test items' ids."""
-    controls = {"Always yes": {0: np.ones_like(record.logits)}}
+    controls = {_ALWAYS_YES: {0: np.ones_like(record.logits)}}
     for row in rows:
         if row.runs and len(row.runs[0].record.bias_logits):
             settings = row.runs[0].identity
@@ -72,6 +89,8 @@ def _measure(entry: Entry, record: Record) -> Measured:
     groups = frequency_groups(record.training_positives)
     scores = np.stack([sigmoid(logits[test]) for logits in entry.logits.values()])
     cuts = np.stack([tuned_thresholds(record, logits) for logits in entry.logits.values()])
+    if entry.name == _ALWAYS_YES:
+        cuts[:] = 0.5
     return Measured(
         list(entry.logits),
         [summarise(s, cut, truth, speaker, groups) for s, cut in zip(scores, cuts, strict=True)],

@@ -30,8 +30,9 @@ def predict(run: Path | str, corpus: Path | str) -> Predictions:
     """Reads only the corpus's item ids and features."""
     run, corpus = Path(run), Path(corpus)
     trained = read_model(run)
-    items = pd.Index(read_utterances(corpus)["item"], name="item")
-    features = read_features(corpus, list(trained.encoders), list(items))
+    utterances = read_utterances(corpus)
+    items = pd.Index(utterances["item"], name="item")
+    features = read_features(corpus, list(trained.encoders), utterances)
     for (name, feature), scaling in zip(features.items(), trained.weights.scaling, strict=True):
         width, learned = feature.frames.values.shape[1], trained.encoders[name]
         if not feature.encoder.matches(learned) or width != len(scaling.mean):

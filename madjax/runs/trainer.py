@@ -23,6 +23,7 @@ from madjax.runs.tasks import feature_task, plain_labels
 from madjax.training.forward import Weights, infer
 from madjax.training.loop import Schedule, fit
 from madjax.training.step import Learner
+from madjax.types import Labels
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ def train_on(corpus: Corpus, config: ConfigDict, run: Path, shared: Path | None 
     if missing := missing_input(method.bias, corpus):
         raise InputError(f"config.bias {missing}, and the corpus has {some_of(corpus.features)}")
     targets = inputs.train_targets(corpus, config.targets)
+    labels = _weighted_labels(method, targets)
     truth = inputs.eval_truth(corpus, config.eval_targets or config.targets)
     settings, data = folder.plain_config(config), corpus.digest()
     with folder.claim(run, settings, data):
@@ -69,20 +71,27 @@ def train_on(corpus: Corpus, config: ConfigDict, run: Path, shared: Path | None 
             place = shared / folder.digest(first) if shared else run / "bias"
             with sole_writer(place):
                 bias = bias_logits(method.bias, config, corpus, targets, place)
-        _second_stage(method, config, corpus, targets, truth, bias, run)
+        _second_stage(method, config, corpus, labels, truth, bias, run)
+
+
+def _weighted_labels(method: Method, targets: np.ndarray) -> Labels:
+    with np.errstate(all="ignore"):
+        weights = method.weights(targets, count_classes(targets))
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("config.weights gives negative or undefined weights; check its options")
+    return plain_labels(targets)._replace(weights=weights)
 
 
 def _second_stage(
     method: Method,
     config: ConfigDict,
     corpus: Corpus,
-    targets: np.ndarray,
+    labels: Labels,
     truth: np.ndarray,
     bias: np.ndarray | None,
     run: Path,
 ) -> None:
     train_items, val = corpus.part("train"), corpus.part("val")
-    labels = plain_labels(targets)._replace(weights=method.weights(targets, count_classes(targets)))
     if bias is not None:
         labels = labels._replace(bias=sigmoid(bias[train_items]))
     streams = [feature.frames for feature in corpus.features.values()]

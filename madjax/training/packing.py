@@ -46,9 +46,10 @@ def plan_layout(streams: Sequence[Ragged], batch_size: int, micro_batch_tokens: 
     """Chooses row shapes from the lengths. By default, micro-batches suit the device."""
     tokens = micro_batch_tokens or (512 if jax.default_backend() == "cpu" else 16_384)
     lengths = np.stack([stream.length for stream in streams], axis=1)
-    tiers, shape_of = np.unique(
-        np.searchsorted(_LENGTH_TIERS, lengths.sum(axis=1)), return_inverse=True
-    )
+    tier = np.searchsorted(_LENGTH_TIERS, lengths.sum(axis=1))
+    # The longest are also parted by their main stream, or a row would need full room for each.
+    tier += (tier == len(_LENGTH_TIERS)) * lengths.argmax(axis=1)
+    tiers, shape_of = np.unique(tier, return_inverse=True)
     shapes = tuple(
         _row_shape(lengths, shape_of == tier, batch_size, tokens, jax.device_count())
         for tier in range(len(tiers))

@@ -17,6 +17,14 @@ def test_row_order_and_saved_form_change_nothing(tmp_path):
     assert clean.items[:2] == ["000", "001"]
 
 
+def test_a_row_per_label_and_a_held_out_typo_change_nothing(tmp_path):
+    utterances, annotations, arrays = corpus_parts()
+    annotations.loc[159, "labels"] += "|smiel"
+    one_each = annotations.assign(labels=annotations["labels"].str.split("|")).explode("labels")
+    changed = read_corpus(make_corpus(tmp_path / "changed", (utterances, one_each, arrays)))
+    assert changed.digest() == read_corpus(make_corpus(tmp_path / "clean")).digest()
+
+
 def test_the_digest_follows_labels_speakers_splits_and_features(tmp_path):
     variants = [corpus_parts() for _ in range(5)]
     variants[1][0].loc[0, "speaker"] = "s1"
@@ -53,6 +61,7 @@ def test_without_a_split_conversations_stay_whole(tmp_path):
         (0, 3, "speaker", "", "row 5: speaker is empty"),
         (0, 3, "item", "000", "row 5: item '000' is listed twice"),
         (1, 3, "item", "1", r"annotations.csv, row 5: item '1' is not in"),
+        (1, 3, "labels", "Split", "the label 'Split' names a column"),
         (1, slice(None), "labels", "", "no annotator chose any label"),
     ],
 )
@@ -73,3 +82,6 @@ def test_missing_features_are_refused(tmp_path):
         read_corpus(folder)
     with pytest.raises(InputError, match="no stream is named 'text'"):
         read_corpus(folder, streams="speech,text")
+    arrays = corpus_parts()[2] | {"late": {"070": np.ones((1, 2))}}
+    with pytest.raises(InputError, match="'late' has features for no training item"):
+        read_corpus(make_corpus(tmp_path / "late", (utterances, annotations, arrays)))

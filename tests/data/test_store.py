@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from madjax.data import store
@@ -107,7 +108,7 @@ def test_an_utterance_past_the_limit_is_refused(folder, tmp_path):
     with store.extend_stream(folder, ENCODER, 2) as writer:
         writer.add("long", np.zeros((MOST_FRAMES + 1, 2)))
     with pytest.raises(InputError, match="'long' has 8,193 frames"):
-        read_features(tmp_path, ["speech"], ["a", "long"])
+        read_features(tmp_path, ["speech"], pd.DataFrame({"item": ["a", "long"]}))
 
 
 def test_scaling_uses_only_the_given_items_and_copes_with_huge_and_constant_values():

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from madjax.data import store
+from madjax.data.features import read_features
 from madjax.data.utterances import read_utterances
 from madjax.data_tools.arrays import store_arrays
 from madjax.data_tools.audio import cut, decode_audio
@@ -81,6 +82,9 @@ def test_changed_recordings_and_times_leave_no_stale_features(tmp_path, small_wh
 
     write_tone(tmp_path / "x.wav")
     _, (first, _) = extract("a;x.wav;0;0,5\nb;x.wav;0.5;1\n")
+    (tmp_path / "utterances.csv").write_text("item,audio,start,end\na,x.wav,,.50\nb,x.wav,0.6,1\n")
+    with pytest.raises(InputError, match=r"'b' is now x\.wav#t=0\.6,1\.0, and its features are of"):
+        read_features(tmp_path, ["speech"], read_utterances(tmp_path))
     write_tone(tmp_path / "x.wav", 900)
     faults, (changed, beyond) = extract("a;x.wav;0;0,5\nb;x.wav;0.5;7\n")
     assert (faults, len(changed), len(beyond)) == (["b"], 5, 0)
@@ -107,6 +111,7 @@ def test_own_arrays_become_streams_that_audio_never_overwrites(tmp_path):
     flags = "--arrays=speech=one.npz", "--arrays=speech=two.npz", "--arrays=b=two.npz"
     assert command("data_tools.extract", ".", *flags, cwd=tmp_path).returncode == 0
     assert "move it away" in refusal(command("data_tools.extract", tmp_path))
+    assert "only names --arrays" in refusal(command("data_tools.extract", ".", "--encoder=large"))
     stored = frames_of(tmp_path, "speech", "007", "7")
     assert [frames.tolist() for frames in stored] == [[[1, 1, 1]] * 2, [[0, 1, 2]]]
     assert store.stream_names(tmp_path) == ["b", "speech"]

@@ -39,6 +39,7 @@ def test_groups_have_the_papers_sizes_and_unheard_speakers_are_tail():
     groups = frequency_groups(np.outer([8, 1, 7, 2, 6, 3, 5, 4, 0], [1, 2, 3, 4, 5, 6, 7, 8]))
     assert list(groups.of_speaker) == [0, 2, 0, 2, 1, 2, 1, 1, 2]
     assert list(groups.of_class) == [2, 2, 1, 1, 1, 0, 0, 0]
+    assert list(frequency_groups(np.array([[1], [2]])).of_speaker) == [1, 0]
 
 
 @given(SCORES, TRUTH)

@@ -95,6 +95,14 @@ def test_runs_scored_on_other_labels_are_not_compared(folder):
         score_table([erm, other])
 
 
+def test_always_yes_stays_so_for_a_class_that_val_lacks(folder):
+    (row,) = read_rows(runs(folder, "erm")[:1])
+    record = row.runs[0].record
+    record.truth[record.split == "val", 0] = False
+    control = score_table([row]).values.iloc[1]
+    assert (control["method"], control["f1_tuned"]) == ("Always yes", control["f1"])
+
+
 def test_figures_show_the_training_votes_and_counts(folder):
     (row,) = read_rows(runs(folder, "erm"))
     a, b = (axes.images[0].get_array() for axes in annotator_figure(row.runs[0].record).axes[:2])

@@ -1,9 +1,12 @@
+from functools import partial
+
 import pytest
 
 from madjax.build import build_method
 from madjax.config import choice
 from madjax.errors import InputError
 from madjax.flags import load_config, override
+from madjax.methods.losses import focal
 from tests.support import experiment
 
 
@@ -18,6 +21,9 @@ from tests.support import experiment
         ({"ensemble.form": "logodds"}, "choose 'printed', 'log_odds'"),
         ({"bias.annotator": "False", "bias.speaker": "false"}, "the annotator or the speaker"),
         ({"bias.speaker": "nope"}, "must be bool"),
+        ({"ensemble.smooth": "0.1"}, "did you mean 'ensemble.smoothing'"),
+        ({"ensemble.entropy": "much"}, "cannot be the text 'much'"),
+        ({"loss.name": "focal", "loss.alpha": "25"}, "config.loss.alpha is 25"),
         ({"model": "big"}, "unknown config field 'model'"),
     ],
 )
@@ -37,6 +43,24 @@ def test_unknown_fields_and_half_an_ensemble_are_refused_in_python_too():
     config.unlock().epoch = 3
     with pytest.raises(InputError, match="unknown config field 'epoch'"):
         build_method(config)
+
+
+def test_flags_reach_options_that_the_config_does_not_list():
+    flags = {
+        "weights.name": "class_balanced",
+        "weights.positives_only": "true",
+        "weights.beta": ".9",
+    }
+    weights = build_method(override(experiment("erm"), flags)).weights
+    assert weights.keywords == {"positives_only": True, "beta": 0.9}
+
+
+def test_settings_that_a_run_could_not_record_are_refused():
+    config = experiment("erm")
+    for function in (partial(focal, gamma=1.0), lambda *x: config.seed * focal(*x)):
+        config.loss = choice(function)
+        with pytest.raises(InputError, match="takes a plain function"):
+            build_method(config)
 
 
 def test_a_misspelt_field_in_a_config_file_is_named(tmp_path):
