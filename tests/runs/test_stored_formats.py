@@ -1,0 +1,42 @@
+"""What an earlier release stored still opens. The fixtures are simulated, and never regenerated."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from madjax.reporting.rows import read_rows
+from madjax.reporting.scores import score_table
+from madjax.runs.predictor import predict
+from madjax.runs.trainer import train
+from tests.support import tiny
+
+FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("format_*"))
+SETTINGS = {"model.width": 4, "model.hidden": 4, "batch_size": 4}
+
+
+@pytest.fixture(params=FIXTURES, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_a_stored_run_predicts_and_reports_as_it_did(stored):
+    expected = pd.read_csv(stored / "predicted" / "probabilities.csv", index_col="item")
+    found = predict(stored / "run", stored / "corpus").probabilities
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    f1 = pd.read_json(stored / "run" / "metrics.json")["test"]["f1"]
+    assert score_table(read_rows([stored / "run"])).values["f1"][0] == pytest.approx(f1)
+
+
+def test_a_stored_checkpoint_resumes_to_the_same_scores(stored, caplog):
+    run = stored / "run"
+    expected = pd.read_csv(run / "scores.csv", index_col=["item", "split"])
+    (run / "metrics.json").unlink()
+    shutil.rmtree(run / "checkpoints" / "4")
+    with caplog.at_level("INFO", "madjax"):
+        train(tiny("mad_lm", stored / "corpus", **SETTINGS), run)
+    assert "Resuming from step 2" in caplog.text
+    found = pd.read_csv(run / "scores.csv", index_col=["item", "split"])
+    np.testing.assert_allclose(found, expected, atol=1e-3)
