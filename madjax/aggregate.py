@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("madjax.aggregate")
 
-_TABLES = ("labels", "probabilities", "shares", "annotators", "agreement", "review")
+_TABLES = ("probabilities", "labels", "shares", "annotators", "agreement", "review")
 _REPORT = "report.html"
 
 
@@ -78,9 +78,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _protect_inputs(out: Path, inputs: list[Path | None]) -> None:
-    if out.is_file():
-        raise InputError(f"{out}: is a file, and --out needs a folder")
-    outputs = [out / name for name in (_REPORT, *(f"{name}.csv" for name in _TABLES))]
+    from madjax.data.files import protect_foreign
+
+    names = [*(f"{name}.csv" for name in _TABLES), _REPORT]
+    protect_foreign(out, names)
+    outputs = [out / name for name in names]
     for path in filter(None, inputs):
         if path.exists() and any(output.exists() and path.samefile(output) for output in outputs):
             raise InputError(f"{path}: the results would overwrite it; choose another --out")

@@ -13,12 +13,15 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="the folder for the two tables")
     flags = parser.parse_args()
 
+    from madjax.data.files import protect_foreign
     from madjax.data.tables import write_table
     from madjax.runs.predictor import predict
 
+    files = {name: f"{name}.csv" for name in ("probabilities", "labels")}
+    protect_foreign(flags.out, list(files.values()))
     predictions = predict(flags.run, flags.corpus)
-    for name, table in predictions._asdict().items():
-        write_table(flags.out / f"{name}.csv", table.reset_index(allow_duplicates=True))
+    for name, file in files.items():
+        write_table(flags.out / file, getattr(predictions, name).reset_index())
     print(f"Wrote model labels for {len(predictions.labels):,} items to {flags.out}")
 
 

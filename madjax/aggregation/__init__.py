@@ -44,6 +44,8 @@ def aggregate(
     the item and labels columns, or is a Series of labels by item.
     """
     check_method(method, min_votes)
+    if isinstance(classes, str):
+        raise InputError(f"classes must be a list of labels, not the text {classes!r}")
     rows = _columns(frame, COLUMNS, "frame")
     table = code_votes(rows, "frame", separator=separator, classes=classes, repeats=repeats)
     known = None
@@ -70,10 +72,8 @@ def aggregate_table(
     return Aggregation(method, table, gold, found)
 
 
-def training_targets(votes: Votes, num_items: int, num_annotators: int, method: str) -> np.ndarray:
+def training_targets(votes: Votes, num_items: int, method: str) -> np.ndarray:
     """[num_items, K] float32 hard labels from these votes alone; zeros for an item without any."""
-    if len(votes.annotator) and votes.annotator.max() >= num_annotators:
-        raise ValueError(f"an annotator's code is not below {num_annotators}")
     return estimate(votes, num_items, method).chosen.astype(np.float32)
 
 

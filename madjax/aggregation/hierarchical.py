@@ -31,6 +31,10 @@ _CROWD_MEAN = (-2.0, 1.0)  # annotators miss labels more often than they invent 
 _PREVALENCE_ITEMS = 10.0
 # Votes on a true class after which an annotator's own counts weigh as much as the effects.
 _VOTES_TO_TRUST = 10.0
+# Single-label priors, centred on the fit in which everyone errs alike: votes for each row of the
+# crowd's confusions, and items for the prevalence. Two votes an item cannot tell a rare class that
+# is often missed from one that is often invented, so there the priors decide.
+_CROWD_VOTES, _CLASS_ITEMS = 30.0, 100.0
 
 
 class _Confusions(NamedTuple):
@@ -56,7 +60,9 @@ def single_label(ballots: Ballots, stopping: Stopping) -> Fit:
     annotator, answer = ballots.cell_annotator, ballots.cell_answer
     says = cell_says(ballots)[:, 0]
     num_classes = says.shape[-1]
-    crowd_prior = jnp.eye(num_classes) + 1 / num_classes
+    start, alike = _equal_errors(ballots, stopping)
+    crowd_prior = _CROWD_VOTES * alike
+    class_prior = _CLASS_ITEMS * normalise(start.sum(0) + 1)
 
     def step(posterior: jax.Array, model: _Confusions) -> tuple[jax.Array, _Confusions]:
         counts = sum_by_cell(ballots, posterior)[:, 0]
@@ -71,12 +77,28 @@ def single_label(ballots: Ballots, stopping: Stopping) -> Fit:
         shift = model.leaning[annotator, answer, None] + model.skill[annotator] * says
         typical = model.crowd.T[answer] * jnp.exp(shift) / _margins(model, 1.0).by_truth[annotator]
         confusion = (counts + _VOTES_TO_TRUST * typical) / (seen[annotator] + _VOTES_TO_TRUST)
-        return e_step(ballots, jnp.log(posterior.sum(0) + 1), jnp.log(confusion)[:, None]), model
+        log_prior = jnp.log(posterior.sum(0) + class_prior)
+        return e_step(ballots, log_prior, jnp.log(confusion)[:, None]), model
 
-    start = vote_shares(ballots)
     leaning = jnp.zeros((ballots.num_annotators, num_classes))
     crowd = normalise(start[:, 0].T @ ballots.counts[:, 0] + crowd_prior)
     return run_em(step, start, _Confusions(crowd, leaning[:, :1], leaning), stopping)
+
+
+def _equal_errors(ballots: Ballots, stopping: Stopping) -> tuple[jax.Array, jax.Array]:
+    """The posterior and the confusions [C, C] under one accuracy for all annotators and classes."""
+    num_classes = ballots.counts.shape[-1]
+
+    def step(posterior: jax.Array, _: jax.Array) -> tuple[jax.Array, jax.Array]:
+        right = (posterior * ballots.counts).sum() + 1 + 1 / num_classes
+        wrong = ((1 - posterior) * ballots.counts).sum() + 1 - 1 / num_classes
+        is_right = jnp.eye(num_classes, dtype=bool)
+        confusion = normalise(jnp.where(is_right, right, wrong / (num_classes - 1)))
+        log_confusion = jnp.log(confusion)[ballots.cell_answer, None]
+        return e_step(ballots, jnp.log(posterior.sum(0) + 1), log_confusion), confusion
+
+    fit = run_em(step, vote_shares(ballots), jnp.eye(num_classes), stopping)
+    return fit.posterior, fit.parameters
 
 
 @jax.jit
@@ -140,8 +162,7 @@ def _improve_confusions(model: _Confusions, observed: _Expected) -> _Confusions:
     change = _newton_step(model.leaning, surprise, 2 * variance.by_answer, _LEANING)
     model = model._replace(leaning=model.leaning + change)
 
-    # The crowd's prior adds two votes to each row.
-    expected = moments(model)[0].by_confusion + 2 * model.crowd
+    expected = moments(model)[0].by_confusion + _CROWD_VOTES * model.crowd
     return model._replace(crowd=normalise(model.crowd * observed.by_confusion / expected))
 
 

@@ -12,6 +12,10 @@ from madjax.aggregation.methods import Estimate, estimate_shares
 from madjax.data.gold import Gold
 from madjax.data.labels import join_labels
 from madjax.data.votes import VoteTable
+from madjax.errors import some_of
+
+# So few votes with several labels may be slips in single-label data.
+_STRAY_SHARE = 0.01
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,6 +106,12 @@ class Aggregation:
         """What was read and done, in sentences."""
         found = self.estimate
         why = "no answer has two labels" if found.exclusive else "an item may have several labels"
+        several = self.table.votes.item[self.table.votes.chosen.sum(1) > 1]
+        if 0 < len(several) < _STRAY_SHARE * len(self.table.votes.item):
+            why += (
+                f". Few votes do ({len(several):,}, on {some_of(self.table.items[several])}); "
+                "if those are slips, mend them and the data counts as single-label"
+            )
         lines = [*self.table.account, f"Taken as {self.kind}: {why}."]
         ending = "converged" if found.converged else "had not converged when it stopped"
         rounds = f", which {ending} at round {found.rounds}" if found.rounds else ""

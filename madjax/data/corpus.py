@@ -13,7 +13,7 @@ from madjax.data.features import Feature, choose_streams, read_features
 from madjax.data.splits import SPLITS, named_split, seeded_split
 from madjax.data.tables import column_key, read_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES, read_utterances
-from madjax.data.votes import COLUMNS, Votes, VoteTable, code_votes
+from madjax.data.votes import COLUMNS, Votes, VoteTable, code_votes, namesakes
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
@@ -68,6 +68,8 @@ def read_corpus(
     table = _read_annotations(folder / ANNOTATIONS, utterances)
     utterances = utterances.iloc[pd.Index(utterances["item"]).get_indexer(table.items)]
     speaker, speakers = pd.factorize(utterances[speaker_column], sort=True)
+    for note in namesakes("Speakers", speakers):
+        log.warning(note)
 
     split = _split(utterances, folder / UTTERANCES, speaker_column, split_column, split_seed)
     votes, classes = _trainable_classes(table, split, folder / ANNOTATIONS)

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,17 @@ def read_json(path: Path, version: int | None = None) -> dict[str, Any]:
             f"version {version}; upgrade madjax"
         )
     return value
+
+
+def protect_foreign(folder: Path, names: Sequence[str]) -> None:
+    """Refuses to replace files of the user's own. Our results begin with the first of `names`."""
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file, and --out needs a folder")
+    for name in () if (folder / names[0]).exists() else names:
+        if (folder / name).exists():
+            raise InputError(
+                f"{folder / name}: the results would overwrite it; choose another --out"
+            )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Turns the cells of a labels column into sets of classes."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -12,6 +13,8 @@ from madjax.errors import InputError, some_of
 
 SEPARATOR = "|"
 MOST_CLASSES = 2000
+_LIST_ENTRY = r"""'([^'\\]*)'|"([^"\\]*)"|(-?\d++)"""
+_SAVED_LIST = rf"\[(?:(?:{_LIST_ENTRY})[,\s]*)*\]"
 
 
 class LabelSets(NamedTuple):
@@ -91,14 +94,22 @@ def join_labels(chosen: np.ndarray, classes: Sequence[Hashable] | pd.Index) -> n
 
 
 def _split(cell: Hashable, separator: str) -> list[Hashable]:
-    parts = cell.split(separator) if isinstance(cell, str) else cell
+    parts = _split_text(cell, separator) if isinstance(cell, str) else cell
     labels = parts if isinstance(parts, list | tuple) else [parts]
     stripped = [label.strip() if isinstance(label, str) else label for label in labels]
     return [label for label in stripped if not pd.isna(label) and label != ""]
 
 
+def _split_text(cell: str, separator: str) -> list[str]:
+    """Joined labels, or a list as pandas saves one."""
+    if re.fullmatch(_SAVED_LIST, cell):
+        return ["".join(groups) for groups in re.findall(_LIST_ENTRY, cell)]
+    return cell.split(separator)
+
+
 def _key(label: Hashable) -> str:
-    return "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    key = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    return re.sub(r"^(-?\d+)\.0$", r"\1", key)  # pandas saves whole numbers so beside a gap
 
 
 def _commonest_spellings(uses: Counter[Hashable]) -> list[Hashable]:
@@ -116,8 +127,8 @@ def _check_separator(new: list[Hashable], known: Sequence[Hashable], source: str
             parts = [part for part in _key(name).split(separator) if part]
             if separator in _key(name) and len(parts) > 1 and keys.issuperset(parts):
                 raise InputError(
-                    f"{source}: {name!r} looks like several labels; join them by {SEPARATOR!r} or "
-                    f"pass --separator='{separator}'. If it is one label, list the --classes"
+                    f"{source}: {name!r} looks like several labels; join them by {SEPARATOR!r}. "
+                    f"aggregate also takes --separator='{separator}', or --classes if it is one"
                 )
 
 

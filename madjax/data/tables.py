@@ -18,21 +18,25 @@ log = logging.getLogger(__name__)
 
 # What Excel writes in Western, Japanese, Chinese, Korean and Cyrillic locales.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "gb18030", "cp949", "cp1251")
+_NON_ASCII_WORD = re.compile(rb"[A-Za-z]{0,20}+[\x80-\xff][^,;|\t\r\n]*")
 _SEPARATORS = ",;\t"
 _MOST_TITLE_ROWS = 20
 _FORMULA = r"'*[=+\-@]"
 _NUMBER = r"[+\-]?\d*\.?\d+(?:[eE][+\-]?\d+)?"
 
 
-def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
+def read_table(path: Path, required: Sequence[str], names_are_ids: bool = False) -> pd.DataFrame:
     """Reads a delimited file with every cell as stripped text; an empty cell is "".
 
     The header is the first row that names all `required` columns. Column names come back in the
     form of `column_key`, empty rows are dropped, and the index holds each row's number as a
-    spreadsheet shows it.
+    spreadsheet shows it. With `names_are_ids`, the other columns' names stay as typed, and a
+    filled column must have one.
     """
     text = _decode(path)
-    separator, title_rows, names = _find_header(path, text, [column_key(n) for n in required])
+    keys = [column_key(name) for name in required]
+    separator, title_rows, header = _find_header(path, text, keys)
+    names = [n if names_are_ids and column_key(n) not in keys else column_key(n) for n in header]
     try:
         cells = pd.read_csv(
             io.BytesIO(text.encode()),
@@ -48,11 +52,16 @@ def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
         cause = str(error).split("error: ")[-1].strip()
         raise InputError(f"{path}: {cause}; look for a stray separator or quote") from error
     cells.index = pd.RangeIndex(title_rows + 1, title_rows + 1 + len(cells))
+    if '"' in text and any(cells[c].str.contains("\n", regex=False).any() for c in cells):
+        _check_quotes(path, text, separator)
     cells = cells.iloc[1:].apply(lambda column: _unescape(column.str.strip()))
+    # Files joined end to end repeat their header.
+    suspects = cells[cells[0] == header[0]]
+    cells = cells.drop(suspects.index[(suspects == header).all(axis="columns")])
     filled = cells != ""
     for position, name in enumerate(names):
         # A column without a name right of the header is what an unquoted separator leaves.
-        if not any(names[position:]) and filled[position].any():
+        if not name and (names_are_ids or not any(names[position:])) and filled[position].any():
             raise InputError(
                 f"{path}, row {filled[position].idxmax()}: more cells than the header has names"
             )
@@ -81,25 +90,22 @@ def _decode(path: Path) -> str:
         raise InputError(f"{path}: no such file")
     raw = path.read_bytes()
     # Each word once: a few labels repeated among ASCII ids look like no language to the detector.
-    words = b" ".join(dict.fromkeys(re.findall(rb"[\x80-\xff][^,;|\t\r\n]*", raw)))
-    encoding = chardet.detect(words, include_encodings=_ENCODINGS, no_match_encoding=None)[
-        "encoding"
-    ]
-    if encoding is None:
-        raise InputError(f"{path}: not text in a known encoding; save it as CSV in UTF-8")
-    if not encoding.lower().startswith("utf"):
-        log.info("%s: read as %s; if names look wrong, save it as UTF-8", path, encoding)
+    words = b"" if raw.isascii() else b" ".join(dict.fromkeys(_NON_ASCII_WORD.findall(raw)))
+    encoding = chardet.detect(words, include_encodings=_ENCODINGS)["encoding"]
     try:
-        return raw.decode(encoding)
+        text = raw.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: byte {error.start} is not {encoding}; save as UTF-8") from error
+        raise InputError(f"{path}: not text in a known encoding; save it as UTF-8 CSV") from error
+    if encoding and not encoding.lower().startswith("utf"):
+        log.info("%s: read as %s; if names look wrong, save it as UTF-8", path, encoding)
+    return text
 
 
 def _find_header(path: Path, text: str, required: list[str]) -> tuple[str, int, list[str]]:
     """The separator, the number of rows above the header, and the column names."""
     top = text[: csv.field_size_limit()]
     candidates = [
-        (separator, position, [column_key(cell) for cell in row])
+        (separator, position, [cell.strip() for cell in row])
         for separator in _SEPARATORS
         for position, row in enumerate(
             islice(
@@ -114,13 +120,31 @@ def _find_header(path: Path, text: str, required: list[str]) -> tuple[str, int, 
     if not candidates:
         raise InputError(f"{path}: the file is empty")
     separator, position, names = max(
-        candidates, key=lambda found: (len(set(required) & set(found[2])), -found[1], len(found[2]))
+        candidates,
+        key=lambda found: (
+            len(set(required) & set(map(column_key, found[2]))),
+            -found[1],
+            len(found[2]),
+        ),
     )
-    if missing := [name for name in required if name not in names]:
+    if missing := [name for name in required if name not in map(column_key, names)]:
         raise InputError(
             f"{path}, row {position + 1}: no column {some_of(missing)} among {some_of(names, 12)}"
         )
     return separator, position, list(_unescape(pd.Series(names, dtype=str)))
+
+
+def _check_quotes(path: Path, text: str, separator: str) -> None:
+    """A cell of several lines may be a stray quote, which swallows the rows up to the next one."""
+    rows = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    whole = 0
+    try:
+        for _ in rows:
+            whole += 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {whole + 1}: a stray quote: {error}") from error
 
 
 def _escape(column: pd.Series) -> pd.Series:

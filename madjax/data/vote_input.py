@@ -58,8 +58,9 @@ def _vote_rows(path: Path, given: VoteInput) -> tuple[pd.DataFrame, pd.DataFrame
     columns = (
         [given.item] if given.wide else [given.item, given.annotator, given.labels or "labels"]
     )
-    table = read_table(path, columns)
+    table = read_table(path, columns, names_are_ids=given.wide)
     speaker, speaker_rows = column_key(given.speaker), None
+    table = table.rename(columns=lambda name: speaker if column_key(name) == speaker else name)
     if speaker in table and speaker not in map(column_key, columns):
         speaker_rows = pick_columns(table, [given.item, speaker])
         table = table.drop(columns=speaker)

@@ -93,7 +93,8 @@ def code_votes(
         f"{len(rows):,} rows: {len(pair):,} votes on {len(items):,} items by "
         f"{len(annotators):,} annotators, in {len(names):,} classes.",
         *repeat_notes,
-        *_namesakes(annotators),
+        *namesakes("Annotators", annotators),
+        *_unsplit(names),
         *sorted(f"The label {old!r} was read as {new!r}." for old, new in respelled.items()),
     )
     return VoteTable(votes, items, annotators, names, account)
@@ -112,9 +113,14 @@ def code_ids(column: pd.Series, source: str) -> tuple[np.ndarray, pd.Index]:
     return codes, ids
 
 
-def _namesakes(annotators: pd.Index) -> list[str]:
-    alike = annotators[annotators.astype(str).str.casefold().duplicated(keep=False)]
-    note = f"Annotators whose ids differ only in case count apart: {some_of(alike)}."
+def _unsplit(classes: pd.Index) -> list[str]:
+    joined = [name for name in classes if {",", ";"} & set(str(name))]
+    return [f"Each of {some_of(joined)} was taken as one label."] if joined else []
+
+
+def namesakes(who: str, ids: pd.Index) -> list[str]:
+    alike = ids[ids.astype(str).str.casefold().duplicated(keep=False)]
+    note = f"{who} whose ids differ only in case count apart: {some_of(alike)}."
     return [note] if len(alike) else []
 
 

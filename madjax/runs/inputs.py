@@ -59,11 +59,7 @@ def eval_truth(corpus: Corpus, method: str) -> np.ndarray:
 
 
 def _aggregated(corpus: Corpus, items: np.ndarray, method: str) -> np.ndarray:
-    votes = corpus.votes_on(items)
-    # Annotators of other items must leave no trace, not even as a count.
-    annotators, annotator = np.unique(votes.annotator, return_inverse=True)
-    votes = votes._replace(annotator=annotator.astype(np.int32))
-    return training_targets(votes, len(items), len(annotators), method)
+    return training_targets(corpus.votes_on(items), len(items), method)
 
 
 def _simulated_folder() -> Path:

@@ -140,6 +140,6 @@ def test_missing_columns_are_named():
 def test_training_targets_come_from_the_given_votes_alone(method):
     frame = simulate("multi", items=70)[0]
     votes = code_votes(frame, "test").votes
-    targets = training_targets(Votes(*(part[votes.item >= 10] for part in votes)), 70, 8, method)
+    targets = training_targets(Votes(*(part[votes.item >= 10] for part in votes)), 70, method)
     assert targets.dtype == np.float32 and not targets[:10].any()
     assert (targets[10:] == aggregate(frame[frame["item"] >= 10], method).estimate.chosen).all()

@@ -112,3 +112,11 @@ def test_a_label_that_nobody_gave_is_not_invented():
 def test_the_majority_decides_where_votes_do_not_vary(keen, expected):
     rows = [(i, a, "x|y" if a in keen else "") for i in range(30) for a in "abc"]
     assert set(aggregate(frame_of(*rows)).labels) == {expected}
+
+
+def test_a_split_between_two_annotators_goes_to_the_commoner_class():
+    """The counts of two annotators who are right nine times in ten, on classes of 90% and 10%."""
+    pairs = ["cc"] * 219 + ["cr"] * 27 + ["rc"] * 27 + ["rr"] * 27
+    rows = [(item, who, pair[who]) for item, pair in enumerate(pairs) for who in (0, 1)]
+    rare = aggregate(pd.DataFrame(rows, columns=["item", "annotator", "labels"])).probabilities["r"]
+    assert_allclose(rare[[219, 246, 299]], [0.1, 0.1, 0.9], atol=0.05)

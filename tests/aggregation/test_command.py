@@ -126,3 +126,20 @@ def test_200000_items_by_20000_annotators_fit_in_a_gigabyte(tmp_path):
     status = subprocess.check_output([sys.executable, "-c", code, *flags], text=True)
     assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 < 1e9
     assert len(pd.read_csv(tmp_path / "labels.csv")) == 200_000
+
+
+def test_only_earlier_results_are_replaced(run, tmp_path):
+    own = tmp_path / "out" / "annotators.csv"
+    own.parent.mkdir()
+    own.write_text("annotator,age")
+    with pytest.raises(InputError, match=r"annotators\.csv: the results would overwrite it"):
+        run("votes.csv --method=vote", votes="item,annotator,labels\nu,a,x")
+    own.unlink()
+    run("votes.csv --method=vote")
+    read = run("votes.csv --method=vote --wide", votes="Item,A1B,Speaker\nu,y,s")
+    assert list(read("annotators")["annotator"]) == ["A1B"]
+
+
+def test_a_stray_second_label_is_pointed_out():
+    frame = pd.DataFrame({"item": range(200), "annotator": "a", "labels": ["x"] * 199 + ["x|y"]})
+    assert "(1, on '199')" in str(aggregate(frame, "vote"))

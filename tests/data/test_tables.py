@@ -31,6 +31,7 @@ def read(tmp_path, content):
         CLEAN.replace("item,annotator", "Item,ANNOTATOR"),
         "Pilot study, round 2\n\n" + CLEAN,
         '"Two-line\ntitle",,\n' + CLEAN,
+        CLEAN.replace("\n7", "\nitem,annotator,labels\n7"),
         "sep=;\n" + CLEAN.replace(",", ";"),
     ],
 )
@@ -43,11 +44,25 @@ def test_saved_forms_read_alike(tmp_path, content):
 @pytest.mark.parametrize("repeats", [1, 30_000])
 @pytest.mark.parametrize(
     ("label", "encoding"),
-    [("喜び", "cp932"), ("喜び", "utf-8"), ("colère", "cp1252"), ("радость", "cp1251")],
+    [
+        ("喜び", "cp932"),
+        ("喜び", "utf-8"),
+        *((word, "cp1252") for word in ("colère", "naïve", "café", "José|colère", "Überraschung")),
+        ("радость", "cp1251"),
+    ],
 )
 def test_excel_encodings(tmp_path, label, encoding, repeats):
     text = "item,annotator,labels\n" + f"1,a,{label}\n" * repeats
     assert set(read(tmp_path, text.encode(encoding))["labels"]) == {label}
+
+
+def test_names_that_are_ids_stay_as_typed_and_must_exist(tmp_path):
+    path = tmp_path / "wide.csv"
+    path.write_text("Item,A1,a1\nu,joy,sad\n")
+    assert list(read_table(path, ["item"], names_are_ids=True)) == ["item", "A1", "a1"]
+    path.write_text("item,a,,c\nu,joy,sad,joy\n")
+    with pytest.raises(InputError, match="row 2: more cells"):
+        read_table(path, ["item"], names_are_ids=True)
 
 
 def test_index_is_the_spreadsheet_row(tmp_path):
@@ -63,6 +78,7 @@ def test_index_is_the_spreadsheet_row(tmp_path):
         ("item,annotator,labels,\n1,a,joy,sad\n", "row 2: more cells"),
         ("item,annotator,labels,Item\n", "two columns are named 'item'"),
         (CLEAN + '8,b,"joy\n', "quote"),
+        (CLEAN + '8,b,"joy\n9,b,sad\n10,b,"joy\n', "row 4: a stray quote"),
         (b"PK\x03\x04" + bytes(range(256)), "not text"),
     ],
 )

@@ -142,3 +142,10 @@ def test_label_studio_skips_abstain_and_empty_results_vote_for_none(tmp_path):
     path.write_text('{"id": 1}')
     with pytest.raises(InputError, match="not Label Studio's JSON export"):
         from_label_studio(path, None)
+
+
+def test_labels_as_pandas_saves_them():
+    cells = ["['joy', \"don't\"]", "[]", "[1, 2]", "1.0", "1", "[laughs]"]
+    table = code(*((str(n), "a", cell) for n, cell in enumerate(cells)))
+    expected = ["don't|joy", "", "1|2", "1", "1", "[laughs]"]
+    assert [labels for *_, labels in rows_of(table)] == expected
