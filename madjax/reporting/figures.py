@@ -57,7 +57,7 @@ def annotator_figure(record: Record) -> Figure:
     rates = [annotator_rates(record, annotator) for annotator in shown]
     across = min(len(shown), _PANELS_ACROSS)
     down = math.ceil(len(shown) / across)
-    figure = Figure((_WIDTH, 1.1 + down * _panel_height(record)), layout="constrained")
+    figure = Figure((_WIDTH, _margin(record) + down * _panel_height(record)), layout="constrained")
     panels = figure.subplots(down, across, squeeze=False).ravel()
     for place, (annotator, values) in enumerate(zip(shown, rates, strict=True)):
         image = _heat_map(panels[place], record, values, "Blues", np.nanmax(rates))
@@ -65,8 +65,8 @@ def annotator_figure(record: Record) -> Figure:
         _name_axes(panels[place], record, place % across == 0, place + across >= len(shown))
     for unused in panels[len(shown) :]:
         unused.set_axis_off()
-    label = "Share of training utterances given the label"
-    figure.colorbar(image, ax=panels, label=label, aspect=35, pad=0.015)
+    label = "Label rate in training"
+    figure.colorbar(image, ax=panels, label=label, aspect=20, pad=0.015)
     if len(shown) < (votes > 0).sum():
         figure.suptitle(f"The {len(shown)} of {(votes > 0).sum()} annotators with most votes")
     return figure
@@ -74,7 +74,9 @@ def annotator_figure(record: Record) -> Figure:
 
 def frequency_figure(rows: Sequence[Row]) -> Figure:
     record = rows[0].runs[0].record
-    figure = Figure((_WIDTH, 1.8 + 1.2 * _panel_height(record)), layout="constrained")
+    figure = Figure(
+        (_WIDTH, _margin(record) + 0.6 + 1.2 * _panel_height(record)), layout="constrained"
+    )
     counts, *panels = figure.subplots(1, 1 + len(rows))
     positives = record.training_positives
     image = _heat_map(counts, record, positives, "Blues", positives.max(), "{:.0f}")
@@ -87,7 +89,7 @@ def frequency_figure(rows: Sequence[Row]) -> Figure:
         image = _heat_map(panel, record, f1, "Oranges", 1, "{:.2f}")
         panel.set_title(f"Test F1 at 0.5: {_short(row.name)}")
         _name_axes(panel, record, False, True)
-    figure.colorbar(image, ax=panels, label="F1 (grey: no positive in test)", aspect=35, pad=0.02)
+    figure.colorbar(image, ax=panels, label="F1 (grey: no positive in test)", aspect=20, pad=0.02)
     return figure
 
 
@@ -98,8 +100,13 @@ def _order(record: Record) -> tuple[np.ndarray, np.ndarray]:
     return speakers, classes
 
 
+def _margin(record: Record) -> float:
+    """Room for the upright class names, in inches."""
+    return 0.2 + 0.06 * max(len(_short(name)) for name in record.classes)
+
+
 def _panel_height(record: Record) -> float:
-    return 0.35 + 0.12 * np.clip(len(record.speakers), 6, _MOST_TICKS)
+    return 0.35 + 0.12 * np.clip(len(record.speakers), 8, _MOST_TICKS)
 
 
 def _heat_map(

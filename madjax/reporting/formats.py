@@ -38,7 +38,7 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """Needs the booktabs and adjustbox packages."""
+    """Needs the booktabs and graphicx packages."""
     columns = "l" + "r" * (table.shown.shape[1] - 1)
     # Braces keep a row that opens with [ or * from being read as an option of the line break.
     lines = [
@@ -47,12 +47,13 @@ def latex(table: Table) -> str:
     ]
     return "\n".join(
         [
-            r"% \usepackage{booktabs, adjustbox}",
+            r"% \usepackage{booktabs, graphicx}",
             r"\begin{table*}\centering",
             rf"\caption{{{_latex_text(table.caption)}}}",
-            rf"\begin{{adjustbox}}{{max width=\textwidth}}\begin{{tabular}}{{{columns}}}",
+            r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
             *(r"\toprule", lines[0], r"\midrule", *lines[1:], r"\bottomrule"),
-            r"\end{tabular}\end{adjustbox}",
+            r"\end{tabular}}",
             "\\end{table*}\n",
         ]
     )

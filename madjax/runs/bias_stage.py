@@ -26,7 +26,7 @@ from madjax.types import Ragged
 def missing_input(source: FromIds | FromStreams | None, corpus: Corpus) -> str:
     """What the bias model needs and the corpus lacks; empty if nothing."""
     if isinstance(source, FromStreams) and not matching(list(corpus.features), source.streams):
-        return f"needs a stream {source.streams}"
+        return f"needs a {source.streams.strip('*')} stream"
     return ""
 
 
