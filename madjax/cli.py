@@ -1,5 +1,6 @@
 """What all commands share: messages, one-line errors and the compilation cache."""
 
+import io
 import logging
 import os
 import sys
@@ -20,6 +21,8 @@ def run(main: Callable[[], None]) -> None:
     """Runs a command. `main` imports JAX itself, after parsing flags, so `--help` is instant."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the letters of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("madjax")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -119,8 +119,8 @@ def _unsplit(classes: pd.Index) -> list[str]:
 
 
 def namesakes(who: str, ids: pd.Index) -> list[str]:
-    alike = ids[ids.astype(str).str.casefold().duplicated(keep=False)]
-    note = f"{who} whose ids differ only in case count apart: {some_of(alike)}."
+    alike = ids[ids.astype(str).str.normalize("NFKC").str.casefold().duplicated(keep=False)]
+    note = f"{who} whose ids differ only in case or character form count apart: {some_of(alike)}."
     return [note] if len(alike) else []
 
 

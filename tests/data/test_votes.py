@@ -149,3 +149,11 @@ def test_labels_as_pandas_saves_them():
     table = code(*((str(n), "a", cell) for n, cell in enumerate(cells)))
     expected = ["don't|joy", "", "1|2", "1", "1", "[laughs]"]
     assert [labels for *_, labels in rows_of(table)] == expected
+
+
+def test_ids_that_look_alike_are_pointed_out():
+    table = code(
+        ("u", "Zo\u00e9", "x"), ("u", "Zoe\u0301", "x"), ("u", "\uff41", "x"), ("u", "a", "x")
+    )
+    assert len(table.annotators) == 4
+    assert all(repr(name) in table.account[-1] for name in table.annotators)
