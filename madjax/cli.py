@@ -21,6 +21,8 @@ def run(main: Callable[[], None]) -> None:
     """Runs a command. `main` imports JAX itself, after parsing flags, so `--help` is instant."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # Arrow's own allocator holds on to what reading a table frees, out of NumPy's and JAX's reach.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the letters of a name.
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("madjax")

@@ -121,7 +121,8 @@ def test_200000_items_by_20000_annotators_fit_in_a_gigabyte(tmp_path):
     chosen = (random.random((200_000, 8)) < 0.2)[item] ^ (random.random((600_000, 8)) < 0.05)
     votes = {"item": item, "annotator": random.integers(20_000, size=600_000)}
     pd.DataFrame(votes | {"labels": join_labels(chosen, "abcdefgh")}).to_csv(tmp_path / "votes.csv")
-    code = "from madjax.aggregate import main; main(); print(open('/proc/self/status').read())"
+    code = "from madjax import aggregate, cli; cli.run(aggregate.main); "
+    code += "print(open('/proc/self/status').read())"
     flags = [tmp_path / "votes.csv", f"--out={tmp_path}"]
     status = subprocess.check_output([sys.executable, "-c", code, *flags], text=True)
     assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024 < 1e9
