@@ -81,8 +81,10 @@ def read_features(
 def _check_fresh(stream: store.Stream, corpus: Path, utterances: pd.DataFrame) -> None:
     """Compares with the table alone, since a training host need not have the recordings."""
     encoded = {item: entry.segment for item, entry in stream.entries.items() if entry.segment}
-    for item, segment in audio_segments(corpus, utterances).items() if encoded else ():
-        if encoded.get(item, str(segment)) != str(segment):
+    if not encoded:
+        return
+    for item, segment in audio_segments(corpus, utterances).items():
+        if item in encoded and encoded[item] != str(segment):
             raise InputError(
                 f"{corpus / UTTERANCES}: item {item!r} is now {segment}, and its features are of "
                 f"{encoded[item]}; run extract again"

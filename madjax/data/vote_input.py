@@ -8,6 +8,7 @@ import pandas as pd
 
 from madjax.data.gold import Gold, code_gold
 from madjax.data.tables import column_key, read_table
+from madjax.data.utterances import ANNOTATIONS, UTTERANCES
 from madjax.data.vote_layouts import from_label_studio, from_wide
 from madjax.data.votes import VoteTable, code_votes, pick_columns
 from madjax.errors import InputError
@@ -33,7 +34,7 @@ class VoteInput(NamedTuple):
 
 def read_vote_input(given: VoteInput) -> tuple[VoteTable, Gold | None, pd.Series | None]:
     """The votes, gold, and each item's speaker (missing where it is not known)."""
-    path = given.file / "annotations.csv" if given.file.is_dir() else given.file
+    path = given.file / ANNOTATIONS if given.file.is_dir() else given.file
     classes = None
     if given.classes is not None:
         classes = [name.strip() for name in given.classes.split(",") if name.strip()]
@@ -71,8 +72,8 @@ def _vote_rows(path: Path, given: VoteInput) -> tuple[pd.DataFrame, pd.DataFrame
 def _speakers(
     path: Path, given: VoteInput, rows: pd.DataFrame | None, items: pd.Index
 ) -> pd.Series | None:
-    beside = path.with_name("utterances.csv")
-    in_corpus = rows is None and path.name == "annotations.csv" and beside.is_file()
+    beside = path.with_name(UTTERANCES)
+    in_corpus = rows is None and path.name == ANNOTATIONS and beside.is_file()
     source = given.speakers or (beside if in_corpus else path)
     asked = given.speakers or given.speaker != "speaker"
     try:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from madjax.evaluation.calibration import fit_calibration, sigmoid
+from madjax.evaluation.calibration import Calibration, fit_calibration, sigmoid
 from madjax.evaluation.metrics import frequency_groups, summarise
 
 RECORD = "evaluation.npz"
@@ -30,19 +30,18 @@ class Record(NamedTuple):
     pair_labels: np.ndarray  # [V, K] how often they chose each class
 
 
-def tuned_thresholds(record: Record, logits: np.ndarray) -> np.ndarray:
+def val_calibration(record: Record, logits: np.ndarray) -> Calibration:
+    """Fitted on the val rows of `logits` [N, K]."""
     val = record.split == "val"
-    return fit_calibration(logits[val], record.truth[val]).threshold
+    return fit_calibration(logits[val], record.truth[val])
 
 
-def score(record: Record, logits: np.ndarray) -> dict[str, Any]:
-    """The metrics of `logits` [N, K] on val and on test."""
-    thresholds = tuned_thresholds(record, logits)
+def score(record: Record, thresholds: np.ndarray) -> dict[str, Any]:
+    """The run's metrics on val and on test."""
+    scores = sigmoid(record.logits)
     groups = frequency_groups(record.training_positives)
     return {
-        name: summarise(
-            sigmoid(logits[part]), thresholds, record.truth[part], record.speaker[part], groups
-        )
+        name: summarise(scores[part], thresholds, record.truth[part], record.speaker[part], groups)
         for name in ("val", "test")
         for part in [record.split == name]
     }

@@ -9,7 +9,7 @@ import pandas as pd
 from madjax.evaluation.bootstrap import difference_interval, resampled_f1
 from madjax.evaluation.calibration import sigmoid
 from madjax.evaluation.metrics import GROUPS, frequency_groups, summarise
-from madjax.evaluation.record import Record, tuned_thresholds
+from madjax.evaluation.record import Record, val_calibration
 from madjax.evaluation.summary import context
 from madjax.reporting.formats import Table
 from madjax.reporting.rows import Row, baseline
@@ -88,7 +88,7 @@ def _measure(entry: Entry, record: Record) -> Measured:
     truth, speaker = record.truth[test], record.speaker[test]
     groups = frequency_groups(record.training_positives)
     scores = np.stack([sigmoid(logits[test]) for logits in entry.logits.values()])
-    cuts = np.stack([tuned_thresholds(record, logits) for logits in entry.logits.values()])
+    cuts = np.stack([val_calibration(record, logits).threshold for logits in entry.logits.values()])
     if entry.name == _ALWAYS_YES:
         cuts[:] = 0.5
     return Measured(

@@ -14,7 +14,7 @@ from madjax.evaluation.metrics import sum_by_group
 from madjax.methods.bias import FromIds, FromStreams
 from madjax.methods.objective import plain_losses
 from madjax.methods.samplers import shuffle
-from madjax.models.classifiers import BiasOnly, Fusion
+from madjax.models.classifiers import BiasOnly, Classifier, Fusion
 from madjax.runs.tasks import epoch_batches, feature_task, plain_labels
 from madjax.training.forward import infer
 from madjax.training.loop import Draw, Schedule, Task, fit
@@ -40,12 +40,10 @@ def bias_logits(
     """The bias model's logits [N, K]. They are stored, and so frozen by construction."""
     stored = folder / "logits.npz"
     if not stored.is_file():
-        # Another seed than the main model's, which would otherwise start as its twin.
-        schedule = Schedule(2**31 - 1 - config.seed, config.epochs, config.checkpoint_steps)
         if isinstance(source, FromIds):
-            logits = _from_ids(source, config, corpus, targets, schedule, folder)
+            logits = _from_ids(source, config, corpus, targets, folder)
         else:
-            logits = _from_streams(source, config, corpus, targets, schedule, folder)
+            logits = _from_streams(source, config, corpus, targets, folder)
         write_arrays(stored, {"logits": logits})
     return read_arrays(stored)["logits"]
 
@@ -55,7 +53,6 @@ def _from_streams(
     config: ConfigDict,
     corpus: Corpus,
     targets: np.ndarray,
-    schedule: Schedule,
     folder: Path,
 ) -> np.ndarray:
     names = matching(list(corpus.features), source.streams)
@@ -63,8 +60,7 @@ def _from_streams(
     train = corpus.part("train")
     task = feature_task("bias model", config, streams, train, plain_labels(targets), shuffle)
     model = Fusion(len(corpus.classes), **config.model)
-    weights = fit(Learner(model, plain_losses, None, config.learning_rate), task, schedule, folder)
-    return np.asarray(infer(model, weights, task.layout, np.arange(len(corpus.items))).logits)
+    return _fitted_logits(model, task, config, folder)
 
 
 def _from_ids(
@@ -72,7 +68,6 @@ def _from_ids(
     config: ConfigDict,
     corpus: Corpus,
     targets: np.ndarray,
-    schedule: Schedule,
     folder: Path,
 ) -> np.ndarray:
     """The largest logit among the annotators who voted on each item."""
@@ -89,10 +84,18 @@ def _from_ids(
 
     task = _vote_task(config, list(streams), votes, pair_of_vote, train, targets)
     model = BiasOnly(len(corpus.classes), **config.model, id_counts=id_counts)
-    weights = fit(Learner(model, plain_losses, None, config.learning_rate), task, schedule, folder)
-    logits = np.asarray(infer(model, weights, task.layout, np.arange(len(pairs))).logits)
+    logits = _fitted_logits(model, task, config, folder)
     first_vote = np.searchsorted(votes.item, np.arange(len(corpus.items)))
     return np.maximum.reduceat(logits[pair_of_vote], first_vote)
+
+
+def _fitted_logits(model: Classifier, task: Task, config: ConfigDict, folder: Path) -> np.ndarray:
+    """Fits `model`, and asks it about every example in the task's streams."""
+    # Another seed than the main model's, which would otherwise start as its twin.
+    schedule = Schedule(2**31 - 1 - config.seed, config.epochs, config.checkpoint_steps)
+    weights = fit(Learner(model, plain_losses, None, config.learning_rate), task, schedule, folder)
+    examples = np.arange(len(task.layout.shape_of))
+    return np.asarray(infer(model, weights, task.layout, examples).logits)
 
 
 def _id_stream(ids: np.ndarray, trained: np.ndarray) -> tuple[Ragged, int]:

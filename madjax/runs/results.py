@@ -45,11 +45,11 @@ def make_record(
     )
 
 
-def write_results(run: Path, record: Record) -> None:
+def write_results(run: Path, record: Record, thresholds: np.ndarray) -> None:
     write_arrays(run / RECORD, record._asdict())
     keys = pd.DataFrame({"item": record.items, "split": record.split})
     scores = pd.DataFrame(sigmoid(record.logits), columns=record.classes)
     # Every digit, so that the metrics can be recomputed from this file.
     write_table(run / "scores.csv", pd.concat([keys, scores], axis="columns"), "%.17g")
     # Last: it marks the run as finished.
-    write_json(run / METRICS, score(record, record.logits))
+    write_json(run / METRICS, score(record, thresholds))

@@ -11,8 +11,9 @@ from madjax.build import Method, build_method
 from madjax.data.corpus import Corpus
 from madjax.data.files import sole_writer
 from madjax.errors import InputError, some_of
-from madjax.evaluation.calibration import fit_calibration, sigmoid
+from madjax.evaluation.calibration import sigmoid
 from madjax.evaluation.metrics import average_precision, mean_of_defined
+from madjax.evaluation.record import val_calibration
 from madjax.methods.weights import count_classes
 from madjax.models.classifiers import Fusion
 from madjax.runs import folder, inputs
@@ -113,7 +114,7 @@ def _second_stage(
     if not np.isfinite(outputs.logits).all():
         raise InputError(f"{run}: training diverged in its last step; try a lower learning rate")
     record = make_record(corpus, truth, outputs, bias)
-    calibration = fit_calibration(record.logits[record.split == "val"], truth[val])
+    calibration = val_calibration(record, record.logits)
     encoders = {name: feature.encoder for name, feature in corpus.features.items()}
     write_model(run, Trained(corpus.classes, encoders, dict(config.model), weights, calibration))
-    write_results(run, record)
+    write_results(run, record, calibration.threshold)
