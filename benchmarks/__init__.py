@@ -1,0 +1,1 @@
+"""Benchmarks beside peers. Run each from the repository's root: python -m benchmarks.NAME."""
