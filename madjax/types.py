@@ -1,7 +1,8 @@
 """The pytrees that pass between data, models, methods and training.
 
 Axes: N items, B examples in a batch, K classes, S streams, W a stream's width, D the model's
-width, R rows, T tokens in a row, U utterances in a row, P peer networks.
+width, R rows, T tokens in a row, U utterances in a row, P peer networks, A annotators,
+V votes on an item.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -45,12 +46,24 @@ class Outputs(NamedTuple):
     logits: Array  # [..., K]
     gate: Array  # [..., K] g >= 0, the trust placed in the bias model
     attention: Array  # [..., S, S] attention from one stream's tokens to another's, summed
+    votes: Array | None = None  # [..., A, K] logits, from a model with an annotator layer
+
+
+class Panel(NamedTuple):
+    """The votes on each example, padded to the most that any has."""
+
+    annotator: Array  # [..., V]
+    chosen: Array  # [..., V, K]
+    weight: Array  # [..., V] sums to 1; 0 for padding
 
 
 class Labels(NamedTuple):
-    """What a loss knows of each example. Every field is [..., K]."""
+    """What a loss knows of each example. Fields are [..., K] unless marked."""
 
     targets: Array  # in [0, 1]
     weights: Array  # multiplies the loss of each entry
     prior: Array  # the class's positive rate in the training set
     bias: Array  # the frozen bias model's probability
+    vote_share: Array | None = None  # the share of the example's annotators who chose the class
+    speaker: Array | None = None  # [...]
+    panel: Panel | None = None  # only for a model with an annotator layer

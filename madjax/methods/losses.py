@@ -47,3 +47,33 @@ def negative_tolerant(
     y = labels.targets
     moved = (logits + shift * logit(labels.prior)) * (y + (1 - y) * steepness)
     return scale * (y + (1 - y) / steepness) * focal(moved, labels, gamma=gamma)
+
+
+def logit_adjusted(logits: Array, labels: Labels, *, tau: float = 1.0) -> jax.Array:
+    """Adds `tau` times the class's prior log-odds, in training only (Menon et al., 2021)."""
+    return cross_entropy(logits + tau * logit(labels.prior), labels)
+
+
+def asymmetric(
+    logits: Array,
+    labels: Labels,
+    *,
+    gamma_negative: float = 4.0,
+    gamma_positive: float = 0.0,
+    margin: float = 0.05,
+) -> jax.Array:
+    """ASL (Ridnik et al., 2021): focal on negatives, which cost nothing below `margin`.
+
+    As in its authors' code, no gradient flows through the focusing factors.
+    """
+    y, p = labels.targets, jax.nn.sigmoid(logits)
+    no = jnp.minimum(jax.nn.sigmoid(-logits) + margin, 1)
+    focus = y * (1 - p) ** gamma_positive + (1 - y) * (1 - no) ** gamma_negative
+    surprise = y * jax.nn.softplus(-logits) - (1 - y) * jnp.log(jnp.maximum(no, 1e-8))
+    return jax.lax.stop_gradient(focus) * surprise
+
+
+def soft_cross_entropy(logits: Array, labels: Labels) -> jax.Array:
+    """Cross-entropy against the share of annotators who chose each class."""
+    assert labels.vote_share is not None
+    return cross_entropy(logits, labels._replace(targets=labels.vote_share))

@@ -1,4 +1,7 @@
-"""Samplers: training targets [N, K] give one epoch's example indices, as many in every epoch."""
+"""Samplers: training targets [N, K] give one epoch's example indices, as many in every epoch.
+
+One with a parameter `speaker` is also given each example's speaker [N].
+"""
 
 import math
 
@@ -21,7 +24,19 @@ def class_aware(
     if with_empty:
         positive = np.column_stack([positive, ~positive.any(axis=1)])
     pools = [np.flatnonzero(column) for column in positive.T if column.any()]
-    draws = per_class or math.ceil(len(targets) / len(pools))
+    return _equal_draws(rng, pools, per_class or math.ceil(len(targets) / len(pools)))
+
+
+def speaker_balanced(
+    rng: np.random.Generator, targets: np.ndarray, speaker: np.ndarray
+) -> np.ndarray:
+    """Equally many examples of each speaker, N in all."""
+    order = np.argsort(speaker, kind="stable")
+    pools = np.split(order, np.flatnonzero(np.diff(speaker[order])) + 1)
+    return _equal_draws(rng, pools, math.ceil(len(targets) / len(pools)))[: len(targets)]
+
+
+def _equal_draws(rng: np.random.Generator, pools: list[np.ndarray], draws: int) -> np.ndarray:
     cycles = [
         np.concatenate([rng.permutation(pool) for _ in range(math.ceil(draws / len(pool)))])[:draws]
         for pool in pools

@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from madjax.models.annotators import ANNOTATOR_LAYERS
 from madjax.models.layers import AttentionPooling, TransformerLayer, scramble, sinusoids
 from madjax.types import Array, Outputs, Rows, Scaling
 
@@ -20,6 +21,8 @@ class Classifier(nn.Module):
     heads: int
     hidden: int
     dropout: float
+    annotator_layer: str = "none"
+    coverage: tuple[float, ...] = ()  # for that layer
 
     def embed(self, rows: Rows, scaling: tuple[Scaling, ...]) -> jax.Array:
         """The rows as tokens [R, T, D]."""
@@ -37,10 +40,16 @@ class Classifier(nn.Module):
         tokens, weights = layer(self.embed(rows, scaling), rows.slot, noise)
         member = rows.slot[:, None] == jnp.arange(rows.example.shape[1])[:, None]
         pooled = AttentionPooling(name="pooling")(tokens, member)
+        if self.annotator_layer == "none":
+            logits, votes = nn.Dense(self.classes, name="head")(pooled), None
+        else:
+            head = ANNOTATOR_LAYERS[self.annotator_layer]
+            logits, votes = head(self.classes, self.coverage, name="head")(pooled)
         return Outputs(
-            logits=nn.Dense(self.classes, name="head")(pooled),
+            logits=logits,
             gate=nn.softplus(nn.Dense(self.classes, name="gate")(pooled)),
             attention=_attention_by_stream(weights, member, np.eye(len(sizes))[stream]),
+            votes=votes,
         )
 
 
@@ -63,7 +72,7 @@ class Fusion(Classifier):
 class BiasOnly(Classifier):
     """Reads only ids, such as annotator and speaker: one stream of one integer for each."""
 
-    id_counts: tuple[int, ...]
+    id_counts: tuple[int, ...] = ()
 
     def embed(self, rows: Rows, scaling: tuple[Scaling, ...]) -> jax.Array:
         tokens = [

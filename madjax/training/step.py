@@ -28,6 +28,8 @@ class Learner(NamedTuple):
     objective: Callable[[Outputs, Labels], jax.Array]
     select: Callable[[Array, Array, Array, Array], jax.Array] | None
     learning_rate: float
+    reweigh: Callable[[Array, Array, Array, Array], tuple[jax.Array, jax.Array]] | None = None
+    speakers: int = 0  # how many `reweigh` keeps a weight for
 
     @property
     def peers(self) -> int:
@@ -40,6 +42,7 @@ class State(NamedTuple):
     params: Params  # with a leading axis of P peers
     optimizer: optax.OptState
     scaling: tuple[Scaling, ...]
+    speaker_weights: Array | None = None  # [speakers] as logs, if the learner reweighs
 
 
 class Batch(NamedTuple):
@@ -64,7 +67,9 @@ def initial_state(learner: Learner, seed: int, rows: Rows, scaling: tuple[Scalin
         jax.random.split(params_key, learner.peers)
     )
     optimizer = optax.adam(learner.learning_rate).init(params)
-    return State(jnp.int32(0), jax.random.key_data(dropout_key), params, optimizer, scaling)
+    weights = None if learner.reweigh is None else jnp.zeros(learner.speakers)
+    key = jax.random.key_data(dropout_key)
+    return State(jnp.int32(0), key, params, optimizer, scaling, weights)
 
 
 def batch_gradient(
@@ -101,7 +106,7 @@ def train_step(learner: Learner, state: State, batch: Batch, mesh: Mesh) -> tupl
         weights = Weights(params, state.scaling)
         return batch_gradient(learner, weights, batch._replace(share=share), salt, mesh)
 
-    shares = _peer_shares(learner, state, batch, salts, mesh)
+    shares, state = _peer_shares(learner, state, batch, salts, mesh)
     gradients, progress = jax.lax.map(peer_gradient, (state.params, salts, shares))
     updates, optimizer = optax.adam(learner.learning_rate).update(gradients, state.optimizer)
     params = optax.apply_updates(state.params, updates)
@@ -111,10 +116,10 @@ def train_step(learner: Learner, state: State, batch: Batch, mesh: Mesh) -> tupl
 
 def _peer_shares(
     learner: Learner, state: State, batch: Batch, salts: jax.Array, mesh: Mesh
-) -> Array:
-    """Each peer's weight [P, B] on each example. Selection sees the whole batch at once."""
-    if learner.select is None:
-        return batch.share[None]
+) -> tuple[Array, State]:
+    """Each peer's weight [P, B] on each example, chosen with the whole batch in view."""
+    if learner.select is None and learner.reweigh is None:
+        return batch.share[None], state
 
     def judge(peer: tuple[Params, jax.Array]) -> tuple[jax.Array, Array]:
         weights, size = Weights(peer[0], state.scaling), len(batch.share)
@@ -122,5 +127,11 @@ def _peer_shares(
         return learner.objective(outputs, batch.labels), outputs.logits
 
     losses, logits = jax.lax.map(judge, (state.params, salts))
-    kept = learner.select(losses, logits, batch.share > 0, batch.epoch) * batch.share
-    return kept / kept.sum(axis=1, keepdims=True)
+    present = batch.share > 0
+    if learner.select is not None:
+        kept = learner.select(losses, logits, present, batch.epoch) * batch.share
+        return kept / kept.sum(axis=1, keepdims=True), state
+    speaker, weights = batch.labels.speaker, state.speaker_weights
+    assert learner.reweigh is not None and speaker is not None and weights is not None
+    share, weights = learner.reweigh(losses[0] / logits.shape[-1], speaker, present, weights)
+    return share[None], state._replace(speaker_weights=weights)
