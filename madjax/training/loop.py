@@ -85,12 +85,13 @@ def _batches(task: Task, done: int, epochs: int) -> Iterator[Batch]:
 
     def padded(array: np.ndarray, mode: str) -> np.ndarray:
         extra = [(0, task.layout.batch_size - len(array))] + [(0, 0)] * (array.ndim - 1)
-        return np.pad(array.astype(np.float32), extra, mode)  # type: ignore[call-overload]
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        return np.pad(array, extra, mode)  # type: ignore[call-overload]
 
     for epoch in range(first_epoch, epochs):
         for draw in islice(task.draws(epoch), skipped if epoch == first_epoch else 0, None):
             # Padding repeats real labels, on which every loss is finite.
-            labels = Labels(*(padded(np.asarray(field), "edge") for field in draw.labels))
+            labels = jax.tree.map(lambda field: padded(np.asarray(field), "edge"), draw.labels)
             share = padded(draw.share, "constant")
             yield Batch(pack(task.layout, draw.examples), labels, share, np.array(epoch, np.int32))
 
