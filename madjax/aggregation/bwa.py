@@ -3,16 +3,17 @@
 import jax
 import jax.numpy as jnp
 
-from madjax.aggregation.ballots import (
-    Ballots,
+from madjax.aggregation.ballots import Ballots
+from madjax.aggregation.em import Fit, Stopping, normalise, run_em
+from madjax.aggregation.sums import (
     cell_says,
+    of_annotator,
     pinned,
     sum_by_annotator,
     sum_by_cell,
     sum_by_item,
     vote_shares,
 )
-from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 
 _PRIOR_VOTES = 15.0
 _WEIGHT_OF_MEAN = 1.0
@@ -34,11 +35,12 @@ def bwa(ballots: Ballots, stopping: Stopping) -> Fit:
         errors = sum_by_cell(ballots, jnp.concatenate([score, 1 - score], -1) ** 2)
         if_not_said, if_said = jnp.split(errors, 2, -1)
         errors = sum_by_annotator(ballots, jnp.where(says, if_said, if_not_said))
-        weight = ((_PRIOR_VOTES + votes_given) / (prior_error + errors))[ballots.cell_annotator]
+        weight = of_annotator(ballots, (_PRIOR_VOTES + votes_given) / (prior_error + errors))
         sums = sum_by_item(ballots, jnp.concatenate([weight * says, weight], -1))
         in_favour, in_all = jnp.split(sums, 2, -1)
-        score = (_WEIGHT_OF_MEAN * score.mean(0) + in_favour) / (_WEIGHT_OF_MEAN + in_all)
+        mean = score.sum(0) / ballots.num_items
+        score = (_WEIGHT_OF_MEAN * mean + in_favour) / (_WEIGHT_OF_MEAN + in_all)
         return pinned(ballots, score), None
 
     fit = run_em(step, start, None, stopping)
-    return fit._replace(posterior=normalise(fit.posterior))
+    return fit._replace(posterior=pinned(ballots, normalise(fit.posterior)))

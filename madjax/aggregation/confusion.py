@@ -5,15 +5,16 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from madjax.aggregation.ballots import (
-    Ballots,
+from madjax.aggregation.ballots import Ballots
+from madjax.aggregation.em import Fit, Stopping, run_em
+from madjax.aggregation.sums import (
     cell_says,
     e_step,
+    of_annotator,
     sum_by_annotator,
     sum_by_cell,
     vote_shares,
 )
-from madjax.aggregation.em import Fit, Stopping, run_em
 
 # The only smoothing, as in crowd-kit.
 _FLOOR = 1e-10
@@ -25,7 +26,7 @@ def dawid_skene(ballots: Ballots, stopping: Stopping) -> Fit:
 
     def confusion(counts: jax.Array) -> jax.Array:
         counts = jnp.maximum(counts, _FLOOR)
-        return counts / sum_by_annotator(ballots, counts)[ballots.cell_annotator]
+        return counts / of_annotator(ballots, sum_by_annotator(ballots, counts))
 
     return _fit(ballots, confusion, stopping)
 
@@ -38,9 +39,7 @@ def one_coin(ballots: Ballots, stopping: Stopping) -> Fit:
     def confusion(counts: jax.Array) -> jax.Array:
         # Both are summed, since 1 - accuracy rounds to zero in float32.
         right, wrong = (
-            sum_by_annotator(ballots, (counts * part).sum(-1, keepdims=True))[
-                ballots.cell_annotator
-            ]
+            of_annotator(ballots, sum_by_annotator(ballots, counts * part).sum(-1, keepdims=True))
             for part in (says, ~says)
         )
         chance = jnp.where(says, right, wrong / (says.shape[-1] - 1)) / (right + wrong)
@@ -51,7 +50,7 @@ def one_coin(ballots: Ballots, stopping: Stopping) -> Fit:
 
 def _fit(ballots: Ballots, confusion: Callable[[jax.Array], jax.Array], stopping: Stopping) -> Fit:
     def step(posterior: jax.Array, _: None) -> tuple[jax.Array, None]:
-        log_prior = jnp.log(jnp.maximum(posterior.mean(0), _FLOOR))
+        log_prior = jnp.log(jnp.maximum(posterior.sum(0) / ballots.num_items, _FLOOR))
         log_confusion = jnp.log(confusion(sum_by_cell(ballots, posterior)))
         return e_step(ballots, log_prior, log_confusion), None
 

@@ -10,15 +10,18 @@ import jax
 import jax.numpy as jnp
 from jax.scipy.special import digamma, entr, gammaln
 
-from madjax.aggregation.ballots import (
-    Ballots,
+from madjax.aggregation.ballots import Ballots
+from madjax.aggregation.em import Fit, Stopping, normalise, run_em
+from madjax.aggregation.sums import (
     cell_says,
+    of_annotator,
+    ruled_out,
+    softmax,
     sum_by_annotator,
     sum_by_cell,
     sum_by_item,
     vote_shares,
 )
-from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 
 _SUBTYPES = 10
 _STARTS = 10
@@ -60,11 +63,12 @@ def ebcc_from(ballots: Ballots, subtype_shares: jax.Array, stopping: Stopping) -
 
     def step(_: jax.Array, joint: jax.Array) -> tuple[jax.Array, jax.Array]:
         fitted = _dirichlets(ballots, joint, answer_prior)
-        log_confusion = digamma(fitted.cell) - digamma(fitted.annotator)[ballots.cell_annotator]
+        log_confusion = digamma(fitted.cell) - of_annotator(ballots, digamma(fitted.annotator))
         evidence = sum_by_item(ballots, jax.lax.collapse(log_confusion, 2)).reshape(joint.shape)
         log_answer = digamma(fitted.answer) - digamma(fitted.subtype.sum(-1))
         scores = log_answer[..., None] + digamma(fitted.subtype) + evidence
-        joint = jax.nn.softmax(jnp.where(ballots.allowed[..., None], scores, -jnp.inf), (-2, -1))
+        scores += ruled_out(ballots)[..., None]
+        joint = softmax(jax.lax.collapse(scores, 2)).reshape(joint.shape)
         return joint.sum(-1), joint
 
     fit = run_em(step, start, start[..., None] * subtype_shares, stopping)

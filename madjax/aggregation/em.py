@@ -36,12 +36,18 @@ def run_em(
         return ~fit.converged & (fit.rounds < stopping.max_rounds)
 
     def one_round(fit: Fit) -> Fit:
-        posterior, parameters = step(fit.posterior, fit.parameters)
-        change = jnp.abs(posterior - fit.posterior).max()
-        return Fit(posterior, parameters, fit.rounds + 1, change < stopping.tolerance)
+        latest, parameters = step(fit.posterior.reshape(posterior.shape), fit.parameters)
+        change = jnp.abs(flat(latest) - fit.posterior).max()
+        return Fit(flat(latest), parameters, fit.rounds + 1, change < stopping.tolerance)
 
-    start = Fit(posterior, parameters, jnp.int32(0), jnp.bool_(False))
-    return jax.lax.while_loop(unfinished, one_round, start)
+    start = Fit(flat(posterior), parameters, jnp.int32(0), jnp.bool_(False))
+    fit = jax.lax.while_loop(unfinished, one_round, start)
+    return fit._replace(posterior=fit.posterior.reshape(posterior.shape))
+
+
+def flat(values: jax.Array) -> jax.Array:
+    """Merges all axes but the first: on a CPU, a middle axis of one makes reductions far slower."""
+    return jax.lax.collapse(values, 1) if values.ndim > 2 else values
 
 
 def normalise(weights: jax.Array) -> jax.Array:

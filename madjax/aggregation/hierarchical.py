@@ -10,15 +10,17 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from madjax.aggregation.ballots import (
-    Ballots,
+from madjax.aggregation.ballots import Ballots
+from madjax.aggregation.em import Fit, Stopping, normalise, run_em
+from madjax.aggregation.sums import (
     cell_says,
     e_step,
+    ruled_out,
+    softmax,
     sum_by_annotator,
     sum_by_cell,
     vote_shares,
 )
-from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 
 # Prior precisions (1 / variance) of effects on log-odds.
 _SKILL, _LEANING = 1.0, 2.0
@@ -35,6 +37,9 @@ _VOTES_TO_TRUST = 10.0
 # crowd's confusions, and items for the prevalence. Two votes an item cannot tell a rare class that
 # is often missed from one that is often invented, so there the priors decide.
 _CROWD_VOTES, _CLASS_ITEMS = 30.0, 100.0
+# A few items creep for a hundred rounds, each swaying its own annotators' counts. Nesterov's
+# momentum on the counts hurries them on. Used any earlier, it can reach another fixed point.
+_MOMENTUM, _PLAIN_ROUNDS = 0.7, 20
 
 
 class _Confusions(NamedTuple):
@@ -43,6 +48,12 @@ class _Confusions(NamedTuple):
     crowd: jax.Array  # [C, C]
     skill: jax.Array  # [A, 1]
     leaning: jax.Array  # [A, C]
+
+
+class _State(NamedTuple):
+    model: _Confusions
+    counts: jax.Array  # [R, C] of the round before
+    rounds: jax.Array
 
 
 class _Expected(NamedTuple):
@@ -55,6 +66,7 @@ class _Expected(NamedTuple):
 
 
 @jax.jit
+@jax.default_matmul_precision("highest")  # accelerators would drop digits
 def single_label(ballots: Ballots, stopping: Stopping) -> Fit:
     """For one question. The crowd's confusions are learned, so near misses count as evidence."""
     annotator, answer = ballots.cell_annotator, ballots.cell_answer
@@ -64,8 +76,11 @@ def single_label(ballots: Ballots, stopping: Stopping) -> Fit:
     crowd_prior = _CROWD_VOTES * alike
     class_prior = _CLASS_ITEMS * normalise(start.sum(0) + 1)
 
-    def step(posterior: jax.Array, model: _Confusions) -> tuple[jax.Array, _Confusions]:
-        counts = sum_by_cell(ballots, posterior)[:, 0]
+    def step(posterior: jax.Array, state: _State) -> tuple[jax.Array, _State]:
+        model, earlier, rounds = state
+        latest = sum_by_cell(ballots, posterior)[:, 0]
+        momentum = _MOMENTUM * (rounds >= _PLAIN_ROUNDS)
+        counts = jnp.maximum(latest + momentum * (latest - earlier), 0)
         seen = sum_by_annotator(ballots, counts)
         observed = _Expected(
             right=sum_by_annotator(ballots, counts * says),
@@ -78,27 +93,32 @@ def single_label(ballots: Ballots, stopping: Stopping) -> Fit:
         typical = model.crowd.T[answer] * jnp.exp(shift) / _margins(model, 1.0).by_truth[annotator]
         confusion = (counts + _VOTES_TO_TRUST * typical) / (seen[annotator] + _VOTES_TO_TRUST)
         log_prior = jnp.log(posterior.sum(0) + class_prior)
-        return e_step(ballots, log_prior, jnp.log(confusion)[:, None]), model
+        return e_step(ballots, log_prior, jnp.log(confusion)[:, None]), _State(
+            model, latest, rounds + 1
+        )
 
     leaning = jnp.zeros((ballots.num_annotators, num_classes))
     crowd = normalise(start[:, 0].T @ ballots.counts[:, 0] + crowd_prior)
-    return run_em(step, start, _Confusions(crowd, leaning[:, :1], leaning), stopping)
+    state = _State(_Confusions(crowd, leaning[:, :1], leaning), jnp.zeros(says.shape), jnp.int32(0))
+    return run_em(step, start, state, stopping)
 
 
 def _equal_errors(ballots: Ballots, stopping: Stopping) -> tuple[jax.Array, jax.Array]:
     """The posterior and the confusions [C, C] under one accuracy for all annotators and classes."""
-    num_classes = ballots.counts.shape[-1]
+    counts, barred = ballots.counts[:, 0], ruled_out(ballots)[:, 0]
+    num_classes = counts.shape[-1]
 
     def step(posterior: jax.Array, _: jax.Array) -> tuple[jax.Array, jax.Array]:
-        right = (posterior * ballots.counts).sum() + 1 + 1 / num_classes
-        wrong = ((1 - posterior) * ballots.counts).sum() + 1 - 1 / num_classes
+        right = (posterior * counts).sum() + 1 + 1 / num_classes
+        wrong = ((1 - posterior) * counts).sum() + 1 - 1 / num_classes
         is_right = jnp.eye(num_classes, dtype=bool)
         confusion = normalise(jnp.where(is_right, right, wrong / (num_classes - 1)))
-        log_confusion = jnp.log(confusion)[ballots.cell_answer, None]
-        return e_step(ballots, jnp.log(posterior.sum(0) + 1), log_confusion), confusion
+        # Each vote for a class multiplies its odds by the same factor, so counts are enough.
+        evidence = counts * jnp.log(right / wrong * (num_classes - 1))
+        return softmax(evidence + jnp.log(posterior.sum(0) + 1) + barred), confusion
 
-    fit = run_em(step, vote_shares(ballots), jnp.eye(num_classes), stopping)
-    return fit.posterior, fit.parameters
+    fit = run_em(step, vote_shares(ballots)[:, 0], jnp.eye(num_classes), stopping)
+    return fit.posterior[:, None], fit.parameters
 
 
 @jax.jit
@@ -134,7 +154,9 @@ def _tick_rates(ballots: Ballots, class_precision: jax.Array, stopping: Stopping
             change = _newton_step(effects[n], surprise, variance, precision)
             effects[n], logit = effects[n] + change, logit + change
         log_confusion = jax.nn.log_sigmoid(jnp.stack([-logit, logit], 1)).reshape(counts.shape)
-        log_prior = jnp.log(posterior.sum(0) + 1 + _PREVALENCE_ITEMS * start.mean(0))
+        log_prior = jnp.log(
+            posterior.sum(0) + 1 + _PREVALENCE_ITEMS * start.sum(0) / ballots.num_items
+        )
         return e_step(ballots, log_prior, log_confusion), effects
 
     effects = [jnp.zeros(shape).sum(axes, keepdims=True) for axes in shared_axes]

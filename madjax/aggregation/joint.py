@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from jax.ops import segment_max, segment_sum
 
-from madjax.aggregation.ballots import pad, padded_length
 from madjax.aggregation.chow_liu import Candidates
 from madjax.aggregation.em import Fit, Stopping, run_em
+from madjax.aggregation.padding import pad, padded_length
 from madjax.aggregation.problem import Problem
 from madjax.data.labels import distinct_sets
 from madjax.errors import InputError

@@ -20,6 +20,12 @@ _NEWTON_STEPS, _NODES = 2, 5
 _BLOCK = 4096
 
 
+class _Counts(NamedTuple):
+    ticks: jax.Array  # [N, K]
+    votes: jax.Array  # [N, 1]
+    real: jax.Array  # [N, 1] bool; False for padding
+
+
 class _Prior(NamedTuple):
     mean: jax.Array  # [K]
     covariance: jax.Array  # [K, K]
@@ -33,9 +39,14 @@ class _State(NamedTuple):
 
 
 def logit_normal_shares(
-    ticks: jax.Array, votes: jax.Array, mean: jax.Array, spread: jax.Array, stopping: Stopping
+    ticks: jax.Array,
+    votes: jax.Array,
+    num_items: jax.Array,
+    mean: jax.Array,
+    spread: jax.Array,
+    stopping: Stopping,
 ) -> Fit:
-    """Posterior mean shares [N, K], from `ticks` [N, K] out of `votes` [N, 1].
+    """Posterior mean shares [N, K], from `ticks` [N, K] out of `votes` [N, 1], both padded.
 
     The prior's mean and correlations are learned. Its size is held where the shares' variances
     add up to `spread`: labels that compete within one vote would otherwise inflate it.
@@ -43,34 +54,32 @@ def logit_normal_shares(
     variance = _variance_for(mean, spread)
     independent = variance * jnp.eye(len(mean))
     # Items are dealt into blocks. The first, an even sample of all, teaches the prior to the rest.
-    num_blocks = -(-len(ticks) // _BLOCK)
+    num_blocks = -(-num_items // _BLOCK)
+    first_block = jnp.arange(min(_BLOCK, len(ticks))) * num_blocks
 
-    def deal(values: jax.Array) -> jax.Array:
-        values = jnp.pad(values, ((0, -len(values) % num_blocks), (0, 0)))
-        return values.reshape(-1, num_blocks, values.shape[1]).swapaxes(0, 1)
-
-    def fit_block(prior: _Prior, block: tuple[jax.Array, ...]) -> tuple[_Prior, Fit]:
-        learn, ticks, votes = block
-        shares = (ticks + mean) / (votes + 1)
+    def fit_block(block: jax.Array, done: Fit) -> Fit:
+        item, prior = first_block + block, done.parameters
+        counts = _Counts(ticks[item], votes[item], (item < num_items)[:, None])
+        shares = (counts.ticks + mean) / (counts.votes + 1)
         mode = logit(jnp.clip(shares, 1e-6, 1 - 1e-6))
-        step = partial(_propagate, ticks, votes, independent, learn)
-        fit = run_em(step, shares, _State(prior, mode * prior.precision, mode), stopping)
-        return fit.parameters.prior, fit._replace(parameters=None)
+        step = partial(_propagate, counts, independent, block == 0)
+        fit = run_em(
+            step, shares * counts.real, _State(prior, mode * prior.precision, mode), stopping
+        )
+        return Fit(
+            done.posterior.at[item].set(fit.posterior, mode="drop"),
+            fit.parameters.prior,
+            jnp.maximum(done.rounds, fit.rounds),
+            done.converged & fit.converged,
+        )
 
-    start = _Prior(_centre_for(mean, variance), independent, 0 * mean)
-    blocks = (jnp.arange(num_blocks) == 0, deal(ticks), deal(votes))
-    prior, fits = jax.lax.scan(fit_block, start, blocks)
-    shares = fits.posterior.swapaxes(0, 1).reshape(-1, len(mean))[: len(ticks)]
-    return Fit(shares, prior, fits.rounds.max(), fits.converged.all())
+    prior = _Prior(_centre_for(mean, variance), independent, 0 * mean)
+    start = Fit(jnp.zeros(ticks.shape), prior, jnp.int32(0), jnp.bool_(True))
+    return jax.lax.fori_loop(0, num_blocks, fit_block, start)
 
 
 def _propagate(
-    ticks: jax.Array,
-    votes: jax.Array,
-    independent: jax.Array,
-    learn: jax.Array,
-    _: jax.Array,
-    state: _State,
+    counts: _Counts, independent: jax.Array, learn: jax.Array, _: jax.Array, state: _State
 ) -> tuple[jax.Array, _State]:
     prior = state.prior
     centre, covariance = _gaussian_posterior(prior, state.shift)
@@ -78,21 +87,24 @@ def _propagate(
     cavity_precision = 1 / jnp.diag(covariance) - prior.precision
     cavity_shift = centre / jnp.diag(covariance) - state.shift
     share, mode, centre, variance = _with_own_count(
-        ticks, votes, cavity_shift / cavity_precision, cavity_precision, state.mode
+        counts.ticks, counts.votes, cavity_shift / cavity_precision, cavity_precision, state.mode
     )
-    matched = jnp.maximum(1 / variance.mean(0) - cavity_precision, 1e-6)
+    matched = jnp.maximum(1 / variance.mean(0, where=counts.real) - cavity_precision, 1e-6)
     prior = prior._replace(precision=jnp.where(learn, matched, prior.precision))
     shift = centre * (prior.precision + cavity_precision) - cavity_shift
-    prior = jax.lax.cond(learn, lambda: _learn(prior, shift, independent), lambda: prior)
-    return share, _State(prior, shift, mode)
+    prior = jax.lax.cond(
+        learn, lambda: _learn(prior, shift, counts.real, independent), lambda: prior
+    )
+    return share * counts.real, _State(prior, shift, mode)
 
 
-def _learn(prior: _Prior, shift: jax.Array, independent: jax.Array) -> _Prior:
+def _learn(prior: _Prior, shift: jax.Array, real: jax.Array, independent: jax.Array) -> _Prior:
     centre, covariance = _gaussian_posterior(prior, shift)
-    centred = centre - centre.mean(0)
-    scatter = centred.T @ centred + len(centre) * covariance + _PRIOR_ITEMS * independent
+    mean = centre.mean(0, where=real)
+    centred = (centre - mean) * real
+    scatter = centred.T @ centred + real.sum() * covariance + _PRIOR_ITEMS * independent
     scatter *= jnp.trace(independent) / jnp.trace(scatter)
-    return prior._replace(mean=centre.mean(0), covariance=scatter)
+    return prior._replace(mean=mean, covariance=scatter)
 
 
 def _gaussian_posterior(prior: _Prior, shift: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -79,7 +79,7 @@ def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.nd
     if method == "auto" and votes.chosen.any():
         problem, items, classes = pose(votes, _no_gold(shares.shape[1]), count_none=True)
         fit = expected_shares(question_per_class(problem), _COARSE)
-        expected = np.asarray(fit.posterior)
+        expected = np.asarray(fit.posterior)[: problem.num_items]
         if problem.exclusive:
             expected = expected / expected.sum(1, keepdims=True)
         shares[items] = _widen(expected, classes, shares.shape[1])
@@ -128,7 +128,7 @@ def _ticks(problem: Problem) -> np.ndarray:
 
 
 def _vote(problem: Problem, _: Stopping) -> tuple[np.ndarray, None]:
-    return _ticks(problem) / np.bincount(problem.item)[:, None], None
+    return _ticks(problem) / problem.votes_per_item[:, None], None
 
 
 def _any(problem: Problem, _: Stopping) -> tuple[np.ndarray, None]:
@@ -151,9 +151,9 @@ def _on_ballots(
 ) -> tuple[np.ndarray, Fit]:
     if problem.exclusive and not per_class:
         fit = model(one_question(problem), stopping)
-        return np.asarray(fit.posterior)[:, 0], fit
+        return np.asarray(fit.posterior)[: problem.num_items, 0], fit
     fit = model(question_per_class(problem), stopping)
-    return np.asarray(fit.posterior)[..., 1], fit
+    return np.asarray(fit.posterior)[: problem.num_items, :, 1], fit
 
 
 METHODS: dict[str, _Method] = {

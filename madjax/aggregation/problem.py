@@ -1,5 +1,6 @@
 """What a model is given: votes with nothing unused, in an order that names cannot change."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,10 @@ import pandas as pd
 from madjax.data.gold import Gold
 from madjax.data.labels import distinct_sets
 from madjax.data.votes import Votes
+from madjax.errors import InputError
+
+# Votes are taken a slice at a time, so that temporary arrays are small and stay in cache.
+_SLICE = 1 << 16
 
 
 class Problem(NamedTuple):
@@ -17,10 +22,14 @@ class Problem(NamedTuple):
     annotator: np.ndarray  # [V]
     answer: np.ndarray  # [V] index into `sets`
     sets: np.ndarray  # [S, K] bool
-    num_items: int
+    votes_per_item: np.ndarray  # [N]
     num_annotators: int
     gold: Gold
     exclusive: bool  # every answer has exactly one class; the last may stand for "none"
+
+    @property
+    def num_items(self) -> int:
+        return len(self.votes_per_item)
 
 
 def pose(
@@ -31,7 +40,8 @@ def pose(
     Where no answer has two labels the classes exclude each other, and an empty answer is one
     more class, which comes last and has no code. `count_none` adds that class to any data.
     """
-    voted = np.bincount(votes.item, minlength=gold.item.max(initial=0) + 1) > 0
+    per_item = np.bincount(votes.item, minlength=gold.item.max(initial=0) + 1)
+    voted = per_item > 0
     place = np.cumsum(voted, dtype=np.int32) - 1
     gold = Gold(place[gold.item[voted[gold.item]]], gold.chosen[voted[gold.item]])
     sets, answer = distinct_sets(votes.chosen)
@@ -43,13 +53,14 @@ def pose(
     if (exclusive or count_none) and (len(classes) < 2 or not answers.any(1).all()):
         answers = np.column_stack([answers, ~answers.any(1)])
 
-    item, annotator, answer = _in_nameless_order(place[votes.item], votes.annotator, answer)
+    item = votes.item if voted.all() else place.take(votes.item)
+    annotator, answer = _in_nameless_order(item, votes.annotator, answer)
     problem = Problem(
         item,
         annotator,
         answer,
         answers[: len(sets)],
-        int(voted.sum()),
+        per_item[voted],
         int(annotator.max()) + 1,
         Gold(gold.item, answers[len(sets) :]),
         exclusive,
@@ -60,9 +71,18 @@ def pose(
 def count_ticks(group: np.ndarray, chosen: np.ndarray, num_groups: int) -> np.ndarray:
     """[groups, K]: how many of each group's votes chose each class."""
     num_classes = chosen.shape[1]
-    vote, label = np.divmod(np.flatnonzero(chosen), max(num_classes, 1))
-    cell = group[vote].astype(np.int64) * num_classes + label
-    return np.bincount(cell, minlength=num_groups * num_classes).reshape(num_groups, num_classes)
+    counts = np.zeros((num_groups, num_classes), np.int64)
+    for part in _slices(len(group)):
+        vote, label = np.divmod(np.flatnonzero(chosen[part]), max(num_classes, 1))
+        np.add.at(counts.ravel(), group[part].take(vote) * np.int64(num_classes) + label, 1)
+    return counts
+
+
+def rank_codes(codes: np.ndarray, beyond: int) -> tuple[np.ndarray, np.ndarray]:
+    """For codes below `beyond`: each one's place among those that occur, and those."""
+    occurs = np.zeros(beyond, bool)
+    occurs[codes] = True
+    return (occurs.cumsum(dtype=np.int32) - 1).take(codes), occurs.nonzero()[0]
 
 
 def count_pairs(sets: np.ndarray, answer: np.ndarray) -> np.ndarray:
@@ -72,19 +92,30 @@ def count_pairs(sets: np.ndarray, answer: np.ndarray) -> np.ndarray:
 
 def _in_nameless_order(
     item: np.ndarray, annotator: np.ndarray, answer: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Numbers annotators by a hash of their votes, then sorts the votes.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers annotators by a hash of their votes, then sorts each item's annotators and answers.
 
     Sums then run in one order whatever the annotators are called. Otherwise rounding would differ,
     and EM can blow that up into another label where the evidence is balanced.
     """
-    num_answers = int(answer.max()) + 1
-    hashes = pd.util.hash_array(item.astype(np.int64) * num_answers + answer)
-    # Whole numbers this small add up exactly, in any order.
-    signature = np.bincount(annotator, (hashes >> np.uint64(36)) + 1.0)
-    rank = np.argsort(np.argsort(-signature))
-    shape = (int(item.max()) + 1, len(signature), num_answers)
-    pair, answer = np.divmod(
-        np.sort(np.ravel_multi_index((item, rank[annotator], answer), shape)), num_answers
-    )
-    return tuple(codes.astype(np.int32) for codes in (*np.divmod(pair, len(signature)), answer))
+    answer_bits, annotator_bits = (int(codes.max()).bit_length() for codes in (answer, annotator))
+    if int(item.max()).bit_length() + annotator_bits + answer_bits > 63:
+        raise InputError("items times annotators times different answers is over the limit of 2^60")
+    signature = np.zeros(int(annotator.max()) + 1, np.uint64)
+    for part in _slices(len(item)):
+        hashes = pd.util.hash_array(item[part].astype(np.int64) << answer_bits | answer[part])
+        np.add.at(signature, annotator[part], hashes | np.uint64(1))
+    # Those without votes have the signature zero, and so come last.
+    rank = np.argsort(np.argsort(~signature)) << answer_bits
+    keys = item.astype(np.int64)
+    keys <<= annotator_bits + answer_bits
+    for part in _slices(len(item)):
+        keys[part] |= rank.take(annotator[part]) | answer[part]
+    keys.sort()
+    answer = keys.astype(np.int32) & (1 << answer_bits) - 1
+    keys >>= answer_bits
+    return keys.astype(np.int32) & (1 << annotator_bits) - 1, answer
+
+
+def _slices(length: int) -> Iterator[slice]:
+    return (slice(start, start + _SLICE) for start in range(0, length, _SLICE))

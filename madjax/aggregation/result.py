@@ -43,9 +43,10 @@ class Aggregation:
     def labels(self) -> pd.Series:
         """By item: its class, or its classes joined by a bar. An item nobody saw has no row."""
         seen = ~self._unlabelled
-        chosen, classes = self.estimate.chosen[seen], self.table.classes
-        one_each = self.estimate.exclusive and chosen.sum() == len(chosen) and chosen.any(1).all()
-        labels = classes[chosen.argmax(1)] if one_each else join_labels(chosen, classes)
+        chosen, classes = self.estimate.chosen.compress(seen, axis=0), self.table.classes
+        item, label = np.divmod(np.flatnonzero(chosen), max(len(classes), 1))
+        one_each = self.estimate.exclusive and np.array_equal(item, np.arange(len(chosen)))
+        labels = classes[label] if one_each else join_labels(chosen, classes)
         return pd.Series(labels, self._items[seen], name="labels")
 
     @cached_property

@@ -13,9 +13,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from madjax.aggregation.ballots import Ballots, Block, fold_blocks
+from madjax.aggregation.ballots import Ballots, Block
 from madjax.aggregation.em import Fit, Stopping, run_em
 from madjax.aggregation.logit_normal import logit_normal_shares
+from madjax.aggregation.sums import fold_votes
 
 # Strengths of priors, in votes.
 _AGREEMENT, _LENIENCY, _OFFSET, _RELIABILITY = 4.0, 10.0, 15.0, 40.0
@@ -43,25 +44,29 @@ class _Linear(NamedTuple):
 
 
 @jax.jit
+@jax.default_matmul_precision("highest")  # accelerators would drop digits
 def expected_shares(ballots: Ballots, stopping: Stopping) -> Fit:
     """The posterior is [N, K]. Gold plays no part: it says what is true, not what people tick."""
     moments = _moments(ballots)
     linear = _fit_linear(ballots, moments, stopping)
     *_, deviation, votes = linear.parameters
     ticks = jnp.clip(moments.mean * votes + deviation, 0, votes)
-    sparse = logit_normal_shares(ticks, votes, moments.mean, jnp.trace(moments.between), stopping)
+    spread, num_items = jnp.trace(moments.between), ballots.num_items
+    sparse = logit_normal_shares(ticks, votes, num_items, moments.mean, spread, stopping)
     shares = (jnp.clip(moments.mean + linear.posterior, 0, 1) + sparse.posterior) / 2
     return Fit(
-        (shares + _from_neighbours(shares, ticks, votes)) / 2,
+        (shares + _from_neighbours(shares, ticks, votes, num_items)) / 2,
         None,
         linear.rounds + sparse.rounds,
         linear.converged & sparse.converged,
     )
 
 
-def _from_neighbours(shares: jax.Array, ticks: jax.Array, votes: jax.Array) -> jax.Array:
+def _from_neighbours(
+    shares: jax.Array, ticks: jax.Array, votes: jax.Array, num_items: jax.Array
+) -> jax.Array:
     """Shrinks each item's votes towards the shares of the items that would explain them best."""
-    picked = jnp.arange(0, len(shares), -(-len(shares) // _NEIGHBOURS))
+    picked = jnp.arange(min(_NEIGHBOURS, len(shares))) * -(-num_items // _NEIGHBOURS)
     others = shares[picked]
 
     def log_likelihood(of: jax.Array, ticks: jax.Array, votes: jax.Array) -> jax.Array:
@@ -70,7 +75,8 @@ def _from_neighbours(shares: jax.Array, ticks: jax.Array, votes: jax.Array) -> j
 
     def smooth(row: tuple[jax.Array, ...]) -> jax.Array:
         item, own, ticks, votes = row
-        scores = jnp.where(picked == item, -jnp.inf, log_likelihood(others, ticks, votes))
+        barred = (picked == item) | (picked >= num_items)
+        scores = log_likelihood(others, ticks, votes) + jnp.where(barred, -jnp.inf, 0)
         own_score = log_likelihood(own, ticks, votes) + jnp.log(_OWN_WEIGHT)
         weights = jax.nn.softmax(jnp.append(scores, own_score))
         prior = weights[:-1] @ others + weights[-1] * own
@@ -92,12 +98,14 @@ def _moments(ballots: Ballots) -> _Moments:
         weights = weights.take(block.item, axis=1, mode="fill", fill_value=0)
         return total + (weights[:, None] * centred.T) @ centred
 
-    squares, own_pairs = fold_blocks(ballots, add, jnp.zeros((2, len(mean), len(mean))))
+    squares, own_pairs = fold_votes(ballots, add, jnp.zeros((2, len(mean), len(mean))))
     total = squares / votes.sum()
     summed = ticks - votes[:, None] * mean
     pairs = (summed.T * per_pair) @ summed - own_pairs
     between = (pairs + _AGREEMENT * total / 2) / (votes @ (votes > 1) + _AGREEMENT)
-    return _Moments(mean, *(_shrink(c, mean, len(votes)) for c in (between, total - between)))
+    return _Moments(
+        mean, *(_shrink(c, mean, ballots.num_items) for c in (between, total - between))
+    )
 
 
 def _centred(block: Block, mean: jax.Array) -> jax.Array:
@@ -106,7 +114,7 @@ def _centred(block: Block, mean: jax.Array) -> jax.Array:
     return block.ticks - mean
 
 
-def _shrink(covariance: jax.Array, mean: jax.Array, num_items: int) -> jax.Array:
+def _shrink(covariance: jax.Array, mean: jax.Array, num_items: jax.Array) -> jax.Array:
     """Pulls rare classes' entries towards one pattern for all classes, then makes it definite."""
     eye = jnp.eye(len(mean))
     both = jnp.outer(mean, mean)
@@ -142,7 +150,7 @@ def _fit_linear(ballots: Ballots, moments: _Moments, stopping: Stopping) -> Fit:
             rows = jnp.column_stack([excess, (vote * others).sum(1), (others**2).sum(1)])
             return total.at[block.cell // 2].add(rows, mode="drop")
 
-        sums = fold_blocks(ballots, judge, jnp.zeros((num_annotators, len(mean) + 2)))
+        sums = fold_votes(ballots, judge, jnp.zeros((num_annotators, len(mean) + 2)))
         model = model._replace(
             reliability=_reliability(sums[:, -2:-1], sums[:, -1:], given),
             offset=_offsets(sums[:, :-2], given, mean),
@@ -153,7 +161,7 @@ def _fit_linear(ballots: Ballots, moments: _Moments, stopping: Stopping) -> Fit:
             rows = reliability * jnp.column_stack([vote, reliability])
             return total.at[block.item].add(rows, mode="drop", indices_are_sorted=True)
 
-        sums = fold_blocks(ballots, weigh, jnp.zeros((len(model.votes), len(mean) + 1)))
+        sums = fold_votes(ballots, weigh, jnp.zeros((len(model.votes), len(mean) + 1)))
         model = model._replace(deviation=sums[:, :-1], votes=sums[:, -1:])
         return predict(model.deviation, model.votes), model
 

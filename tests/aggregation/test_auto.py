@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import numpy as np
 import pandas as pd
@@ -5,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from madjax.aggregation import Stopping, aggregate, hierarchical, logit_normal, shares
+from madjax.aggregation import Stopping, aggregate, ballots, hierarchical, logit_normal, shares
 from madjax.data.labels import join_labels
-from tests.aggregation.simulated import frame_of, simulate
+from tests.aggregation.simulated import frame_of, problem_of, simulate
 
 
 @pytest.mark.parametrize("kind", ["single", "multi"])
@@ -84,10 +86,11 @@ def test_single_label_shares_and_probabilities_sum_to_one():
 
 def test_a_prior_learned_from_a_sample_serves_all_items(monkeypatch):
     ticks = np.random.default_rng(0).binomial(3, np.tile(TRUE_SHARES, (9, 1))).astype(np.float32)
-    given = (ticks, np.full((len(ticks), 1), 3.0), TRUE_SHARES.mean(0), TRUE_SHARES.var(0).sum())
+    given = (ticks, np.full((len(ticks), 1), 3.0), len(ticks))
+    given += (TRUE_SHARES.mean(0), TRUE_SHARES.var(0).sum())
 
     def fit():
-        return jax.jit(lambda: logit_normal.logit_normal_shares(*given, Stopping()))().posterior
+        return jax.jit(partial(logit_normal.logit_normal_shares))(*given, Stopping()).posterior
 
     from_all = fit()
     monkeypatch.setattr(logit_normal, "_BLOCK", 400)
@@ -120,3 +123,13 @@ def test_a_split_between_two_annotators_goes_to_the_commoner_class():
     rows = [(item, who, pair[who]) for item, pair in enumerate(pairs) for who in (0, 1)]
     rare = aggregate(pd.DataFrame(rows, columns=["item", "annotator", "labels"])).probabilities["r"]
     assert_allclose(rare[[219, 246, 299]], [0.1, 0.1, 0.9], atol=0.05)
+
+
+def test_momentum_reaches_the_fixed_point_of_plain_rounds_sooner(monkeypatch):
+    frame = simulate("single", items=1000, annotators=250, per_item=5)[0]
+    given = (ballots.one_question(problem_of(frame)), Stopping(2000, 1e-5))
+    hurried = hierarchical.single_label(*given)
+    monkeypatch.setattr(hierarchical, "_MOMENTUM", 0.0)
+    plain = jax.jit(partial(hierarchical.single_label.__wrapped__))(*given)
+    assert_allclose(hurried.posterior, plain.posterior, atol=1e-3)
+    assert hurried.rounds < plain.rounds

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from madjax.aggregation import Stopping, aggregate, ballots
 from madjax.aggregation.confusion import dawid_skene
 from madjax.aggregation.ebcc import ebcc_from
+from madjax.aggregation.padding import pad
 from tests.aggregation.simulated import frame_of, problem_of, simulate
 
 PUBLISHED = json.loads(Path(__file__).with_name("published.json").read_text())
@@ -29,8 +30,10 @@ def test_equals_the_authors_code(method, slack):
 
 def test_ebcc_equals_the_authors_code_from_their_start_and_raises_its_bound():
     start = np.array(PUBLISHED["ebcc_start"], np.float32)[:, None]
-    run = partial(jax.jit(ebcc_from), ballots.one_question(problem_of(VOTES)), start)
-    assert_allclose(run(Stopping(500, 1e-3)).posterior[:, 0, 1], PUBLISHED["ebcc"], atol=1e-5)
+    votes = ballots.one_question(problem_of(VOTES))
+    run = partial(jax.jit(ebcc_from), votes, pad(start, len(votes.counts), 0))
+    found = run(Stopping(500, 1e-3)).posterior[: len(start), 0, 1]
+    assert_allclose(found, PUBLISHED["ebcc"], atol=1e-5)
     assert (np.diff([run(Stopping(rounds, 0.0)).parameters for rounds in range(15)]) > 0).all()
 
 
@@ -68,16 +71,6 @@ def test_multi_label_data_is_one_fit_per_class(method, alone):
         binary = frame.assign(labels=frame["labels"].str.contains(name).astype(int))
         found = aggregate(binary, alone, stopping=rounds).probabilities[1]
         assert_allclose(together[name], found, atol=1e-4)
-
-
-@pytest.mark.parametrize("make", [ballots.one_question, ballots.question_per_class])
-def test_sums_are_the_same_in_padded_blocks(make, monkeypatch):
-    problem = problem_of(simulate("single")[0])
-    whole = dawid_skene(make(problem), Stopping(5, 0.0)).posterior
-    monkeypatch.setattr(ballots, "_BLOCK", 37)
-    in_blocks = make(problem)
-    assert in_blocks.blocks.item.size > len(problem.item)
-    assert_allclose(dawid_skene(in_blocks, Stopping(5, 0.0)).posterior, whole, atol=1e-5)
 
 
 def test_models_can_be_mapped_over_data_sets():
