@@ -5,7 +5,7 @@ width, R rows, T tokens in a row, U utterances in a row, P peer networks, A anno
 V votes on an item.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import jax
 import numpy as np
@@ -13,10 +13,22 @@ import numpy as np
 Array: TypeAlias = jax.Array | np.ndarray
 
 
+class Frames(Protocol):
+    """An array [frames, W] that is read by slices, and so may stay on disk."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, span: slice, /) -> np.ndarray: ...
+
+
 class Ragged(NamedTuple):
     """One stream: item i is `values[start[i] : start[i] + length[i]]`, and may be empty."""
 
-    values: np.ndarray  # [frames, W], usually memory-mapped
+    values: Frames
     start: np.ndarray  # [N]
     length: np.ndarray  # [N]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from madjax.models.annotators import ANNOTATOR_LAYERS
 from madjax.models.layers import AttentionPooling, TransformerLayer, scramble, sinusoids
+from madjax.models.products import Dense
 from madjax.types import Array, Outputs, Rows, Scaling
 
 # In training standard deviations. Keeps one wild value from drowning an utterance.
@@ -61,7 +62,7 @@ class Fusion(Classifier):
         for index, (values, (mean, factor)) in enumerate(zip(rows.sections, scaling, strict=True)):
             values = jnp.clip((values - mean) * factor, -_FEATURE_LIMIT, _FEATURE_LIMIT)
             # Each projection's bias is its stream's learned embedding.
-            projection = nn.Dense(
+            projection = Dense(
                 self.width, bias_init=nn.initializers.normal(0.5), name=f"stream_{index}"
             )
             tokens.append(projection(values))

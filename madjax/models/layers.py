@@ -5,9 +5,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from madjax.models.products import Dense, matmul
 from madjax.types import Array
 
 _MASKED = -1e30
+# Keeps XLA from fusing a value into its readers, where that makes a CPU kernel far slower.
+_stored = jax.lax.optimization_barrier
 
 
 def scramble(bits: Array) -> jax.Array:
@@ -45,10 +48,43 @@ def attend(
     Returns the mixed values [R, T, D] and the attention weights [R, heads, T, T].
     """
     q, k, v = (x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2) for x in (query, key, value))
-    scores = jnp.einsum("rhqd,rhkd->rhqk", q * q.shape[-1] ** -0.5, k)
-    weights = jax.nn.softmax(jnp.where(allowed[:, None], scores, _MASKED))
-    mixed = jnp.einsum("rhqk,rhkd->rhqd", weights, v)
-    return mixed.swapaxes(1, 2).reshape(query.shape), weights
+    # Softmax is arranged for few passes over [T, T]: one mask for all heads, and division last.
+    mask = _stored(jnp.where(allowed[:, None], 0, _MASKED))
+    scores = matmul(q * q.shape[-1] ** -0.5, k.mT) + mask
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True)))
+    total = weights.sum(axis=-1, keepdims=True)
+    mixed = matmul(weights, v) / total
+    return mixed.swapaxes(1, 2).reshape(query.shape), weights / total
+
+
+@jax.custom_vjp
+def _normalise(x: jax.Array, scale: jax.Array) -> jax.Array:
+    return _normalise_forward(x, scale)[0]
+
+
+def _normalise_forward(x: jax.Array, scale: jax.Array) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+    centred = x - x.mean(axis=-1, keepdims=True)
+    factor = jax.lax.rsqrt(_stored(centred * centred).mean(axis=-1, keepdims=True) + 1e-6)
+    return centred * factor * scale, (centred * factor, factor, scale)
+
+
+def _normalise_backward(saved: tuple[jax.Array, ...], out: jax.Array) -> tuple[jax.Array, ...]:
+    unit, factor, scale = saved
+    along = _stored(out * unit)
+    shift, stretch = ((x @ scale)[..., None] / len(scale) for x in (out, along))
+    return (out * scale - shift - unit * stretch) * factor, along.reshape(-1, len(scale)).sum(0)
+
+
+_normalise.defvjp(_normalise_forward, _normalise_backward)
+
+
+class LayerNorm(nn.Module):
+    """Flax's, with a gradient that takes fewer passes."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
+        return _normalise(x, scale) + self.param("bias", nn.initializers.zeros, x.shape[-1:])
 
 
 class TransformerLayer(nn.Module):
@@ -63,13 +99,13 @@ class TransformerLayer(nn.Module):
         self, x: jax.Array, slot: Array, noise: jax.Array | None
     ) -> tuple[jax.Array, jax.Array]:
         width = x.shape[-1]
-        query, key, value = (nn.Dense(width, name=name)(x) for name in ("query", "key", "value"))
+        query, key, value = (Dense(width, name=name)(x) for name in ("query", "key", "value"))
         mixed, weights = attend(query, key, value, slot[:, :, None] == slot[:, None], self.heads)
-        update = nn.Dense(width, name="mix")(mixed)
-        x = nn.LayerNorm(name="attention_norm")(x + dropout(update, noise, self.dropout, 0))
-        hidden = nn.relu(nn.Dense(self.hidden, name="expand")(x))
-        update = nn.Dense(width, name="contract")(dropout(hidden, noise, self.dropout, 1))
-        x = nn.LayerNorm(name="output_norm")(x + dropout(update, noise, self.dropout, 2))
+        update = Dense(width, name="mix")(mixed)
+        x = LayerNorm(name="attention_norm")(x + dropout(update, noise, self.dropout, 0))
+        hidden = nn.relu(Dense(self.hidden, name="expand")(x))
+        update = Dense(width, name="contract")(dropout(hidden, noise, self.dropout, 1))
+        x = LayerNorm(name="output_norm")(x + dropout(update, noise, self.dropout, 2))
         return x, weights
 
 

@@ -8,16 +8,16 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh
 
-from madjax.training.packing import Layout, MicroBatches, pack
+from madjax import hosts
+from madjax.training.feeding import packer, prefetched, replicated
+from madjax.training.layout import Layout
+from madjax.training.packing import Packed
 from madjax.types import Outputs, Rows, Scaling
 
 Params: TypeAlias = Any
-Packed: TypeAlias = tuple[MicroBatches, ...]
 Total = TypeVar("Total")
-
-_AXIS = "data"
 
 
 class Weights(NamedTuple):
@@ -25,10 +25,6 @@ class Weights(NamedTuple):
 
     params: Params
     scaling: tuple[Scaling, ...]
-
-
-def device_mesh() -> Mesh:
-    return Mesh(np.array(jax.devices()), (_AXIS,))
 
 
 def apply(model: nn.Module, weights: Weights, rows: Rows, salt: jax.Array | None) -> Outputs:
@@ -47,12 +43,10 @@ def sum_over_rows(
 
         total = zero
         for rows, used in packed:
-            total = jax.lax.fori_loop(0, used, partial(add_one, rows), total)
-        return jax.lax.psum(total, _AXIS)
+            total = jax.lax.fori_loop(0, used[0], partial(add_one, rows), total)
+        return jax.lax.psum(total, hosts.AXIS)
 
-    whole: Any = PartitionSpec()
-    by_row: Any = PartitionSpec(None, _AXIS)
-    split = tuple(MicroBatches(by_row, whole) for _ in packed)
+    whole, split = jax.P(), jax.P(hosts.AXIS)
     return jax.shard_map(
         on_device, mesh=mesh, in_specs=(whole, split, whole), out_specs=whole, check_vma=False
     )(zero, packed, shared)
@@ -85,11 +79,12 @@ def first_row(packed: Packed) -> Rows:
 
 def infer(model: nn.Module, weights: Weights, layout: Layout, items: np.ndarray) -> Outputs:
     """The outputs for `items`, in order and on the host."""
-    mesh, size = device_mesh(), layout.batch_size
-    weights = jax.device_put(weights, jax.NamedSharding(mesh, PartitionSpec()))
+    mesh, size = layout.mesh, layout.batch_size
+    weights = replicated(weights, mesh)
+    # Mixed, since the layout is sized for random batches and a corpus may be sorted by length.
+    order = np.random.default_rng(0).permutation(len(items))
     batches: list[Outputs] = []
-    for start in range(0, len(items), size):
-        packed = pack(layout, items[start : start + size])
-        jax.block_until_ready(batches[-1:])  # Packing runs only one batch ahead of the devices.
+    for packed in prefetched(packer(layout), np.split(items[order], range(size, len(items), size))):
         batches.append(batch_outputs(model, weights, packed, None, size, mesh))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(items)], *batches)
+        batches[-2:-1] = jax.device_get(batches[-2:-1])  # Waits, to stay only one batch ahead.
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[order.argsort()], *batches)

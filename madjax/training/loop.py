@@ -1,7 +1,8 @@
 """Fits one network, resuming from its last checkpoint."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +12,13 @@ import numpy as np
 from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
+from madjax import hosts
 from madjax.errors import InputError
 from madjax.training import checkpoint
-from madjax.training.forward import Weights, device_mesh, first_row
-from madjax.training.packing import Layout, pack
+from madjax.training.feeding import packer, prefetched, replicated
+from madjax.training.forward import Weights, first_row
+from madjax.training.layout import Layout
+from madjax.training.packing import pack
 from madjax.training.step import Batch, Learner, Progress, State, initial_state, train_step
 from madjax.types import Labels, Scaling
 
@@ -51,49 +55,73 @@ def fit(
     validate: Callable[[Weights], dict[str, float]] = lambda _: {},
 ) -> Weights:
     """Returns the first peer's last weights. `validate` gives scores to log at each checkpoint."""
-    mesh, checkpoints = device_mesh(), folder / "checkpoints"
+    mesh, checkpoints = task.layout.mesh, folder / "checkpoints"
     sample = first_row(pack(task.layout, np.zeros(0, int)))
-    state = initial_state(learner, schedule.seed, sample, task.scaling)
-    state = checkpoint.restore(checkpoints, state) or state
-    state = jax.device_put(state, jax.NamedSharding(mesh, jax.P()))
-    done, steps = int(state.step), schedule.epochs * task.steps_per_epoch
+    fresh = jax.device_get(initial_state(learner, schedule.seed, sample, task.scaling))
+    start = hosts.from_first(lambda: checkpoint.restore(checkpoints, fresh) or fresh, fresh)
+    state = replicated(start, mesh)
+    done, steps = int(start.step), schedule.epochs * task.steps_per_epoch
 
-    batches = _batches(task, done, schedule.epochs)
-    batch = next(batches, None)
     with (
-        SummaryWriter(str(folder / "logs"), purge_step=done + 1) as logs,
-        tqdm(
-            desc=task.name, total=steps, initial=done, unit="step", leave=False, disable=None
-        ) as bar,
+        _reporter(task.name, folder, done, steps) as report,
+        closing(batches(task, done, schedule.epochs)) as upcoming,
     ):
-        for step in range(done + 1, steps + 1):
-            state, progress = train_step(learner, state, batch, mesh)
-            batch = next(batches, None)  # Packed while the devices work.
-            scalars = _finite_scalars(progress, step, folder)
-            if step % schedule.checkpoint_steps == 0 or step == steps:
-                checkpoint.save(checkpoints, state)
-                scalars |= validate(_first_peer(state))
-            for name, value in scalars.items():
-                logs.add_scalar(name, value, step)
-            bar.set_postfix(loss=scalars["train/loss"], refresh=False)
-            bar.update()
+        unread: dict[int, Progress] = {}
+        for step, batch in enumerate(upcoming, done + 1):
+            state, unread[step] = train_step(learner, state, batch, mesh)
+            saving = step % schedule.checkpoint_steps == 0 or step == steps
+            # Reading a loss waits for its step, so the newest is left to keep the devices busy.
+            for finished in list(unread)[: None if saving else -1]:
+                report(finished, _finite_scalars(unread.pop(finished), finished, folder))
+            if saving:
+                if hosts.is_first():
+                    checkpoint.save(checkpoints, state)
+                report(step, validate(_first_peer(state)))
     return _first_peer(state)
 
 
-def _batches(task: Task, done: int, epochs: int) -> Iterator[Batch]:
+def batches(task: Task, done: int, epochs: int) -> Generator[Batch, None, None]:
+    """The batches that follow step `done`, prepared in the background."""
     first_epoch, skipped = divmod(done, task.steps_per_epoch)
+    packed = packer(task.layout)
 
     def padded(array: np.ndarray, mode: str) -> np.ndarray:
         extra = [(0, task.layout.batch_size - len(array))] + [(0, 0)] * (array.ndim - 1)
         array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        return np.pad(array, extra, mode)  # type: ignore[call-overload]
+        return np.pad(array, extra, mode) if extra[0][1] else array  # type: ignore[call-overload]
 
-    for epoch in range(first_epoch, epochs):
-        for draw in islice(task.draws(epoch), skipped if epoch == first_epoch else 0, None):
-            # Padding repeats real labels, on which every loss is finite.
-            labels = jax.tree.map(lambda field: padded(np.asarray(field), "edge"), draw.labels)
-            share = padded(draw.share, "constant")
-            yield Batch(pack(task.layout, draw.examples), labels, share, np.array(epoch, np.int32))
+    def prepare(job: tuple[int, Draw]) -> Batch:
+        epoch, draw = job
+        # Padding repeats real labels, on which every loss is finite.
+        labels = jax.tree.map(lambda field: padded(np.asarray(field), "edge"), draw.labels)
+        rest = labels, padded(draw.share, "constant"), np.array(epoch, np.int32)
+        return Batch(packed(draw.examples), *replicated(rest, task.layout.mesh))
+
+    draws = ((epoch, draw) for epoch in range(first_epoch, epochs) for draw in task.draws(epoch))
+    return prefetched(prepare, islice(draws, skipped, None))
+
+
+@contextmanager
+def _reporter(
+    name: str, folder: Path, done: int, steps: int
+) -> Iterator[Callable[[int, dict[str, float]], None]]:
+    """Shows a step's scalars in TensorBoard's logs and on a progress bar."""
+    if not hosts.is_first():
+        yield lambda step, scalars: None
+        return
+
+    def report(step: int, scalars: dict[str, float]) -> None:
+        for tag, value in scalars.items():
+            logs.add_scalar(tag, value, step)
+        if "train/loss" in scalars:
+            bar.set_postfix(loss=scalars["train/loss"], refresh=False)
+            bar.update()
+
+    with (
+        SummaryWriter(str(folder / "logs"), purge_step=done + 1) as logs,
+        tqdm(desc=name, total=steps, initial=done, unit="step", leave=False, disable=None) as bar,
+    ):
+        yield report
 
 
 def _finite_scalars(progress: Progress, step: int, folder: Path) -> dict[str, float]:

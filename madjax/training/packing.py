@@ -1,131 +1,130 @@
 """Packs a batch of ragged utterances into dense rows, so that little work goes to padding.
 
-Rows are grouped into micro-batches small enough to stay in a CPU's cache. Buffers have a fixed
-size and carry a count of the micro-batches in use, so the step compiles once whatever the lengths.
+Rows are grouped into micro-batches, which are dealt out to the devices. Buffers have a fixed size
+and carry a count of the micro-batches in use, so the step compiles once whatever the lengths.
 """
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import numpy as np
 
-from madjax.types import Array, Ragged, Rows
+from madjax.training.layout import Layout, RowShape, plan_layout  # noqa: F401
+from madjax.types import Array, Rows
 
-# Attention costs the square of a row's length, so long utterances get longer rows of their own.
-_LENGTH_TIERS = (256, 1024, 4096)
-_SHORTEST_ROW = 32
-_ALIGNMENT = 8
-
-
-class RowShape(NamedTuple):
-    sections: tuple[int, ...]  # tokens of each stream in a row
-    slots: int  # most utterances in a row
-    rows: int  # rows in a micro-batch, over all devices
-    capacity: int  # micro-batches that hold all but the rarest batch
-
-
-class Layout(NamedTuple):
-    """How to pack batches from one set of streams."""
-
-    streams: tuple[Ragged, ...]
-    batch_size: int
-    shapes: tuple[RowShape, ...]
-    shape_of: np.ndarray  # [N] index into `shapes`
+# The row length at which attention costs as much as the rest of the paper's model.
+_ATTENTION_BREAK_EVEN = 900
 
 
 class MicroBatches(NamedTuple):
     """A batch's rows of one shape."""
 
-    rows: Rows  # with a leading axis of micro-batches
-    used: Array  # how many of them hold anything
+    rows: Rows  # with a leading axis of micro-batches, equally many for each device
+    used: Array  # [devices] how many of them hold anything
 
 
-def plan_layout(streams: Sequence[Ragged], batch_size: int, micro_batch_tokens: int = 0) -> Layout:
-    """Chooses row shapes from the lengths. By default, micro-batches suit the device."""
-    tokens = micro_batch_tokens or (512 if jax.default_backend() == "cpu" else 16_384)
-    lengths = np.stack([stream.length for stream in streams], axis=1)
-    tier = np.searchsorted(_LENGTH_TIERS, lengths.sum(axis=1))
-    # The longest are also parted by their main stream, or a row would need full room for each.
-    tier += (tier == len(_LENGTH_TIERS)) * lengths.argmax(axis=1)
-    tiers, shape_of = np.unique(tier, return_inverse=True)
-    shapes = tuple(
-        _row_shape(lengths, shape_of == tier, batch_size, tokens, jax.device_count())
-        for tier in range(len(tiers))
-    )
-    return Layout(tuple(streams), batch_size, shapes, shape_of)
+Packed: TypeAlias = tuple[MicroBatches, ...]
 
 
-def pack(layout: Layout, items: np.ndarray) -> tuple[MicroBatches, ...]:
-    """Copies the features of `items`, at most a batch of them, into rows of each shape."""
-    return tuple(
-        _fill(layout, shape, items, np.flatnonzero(layout.shape_of[items] == index))
-        for index, shape in enumerate(layout.shapes)
-    )
+class _Seat(NamedTuple):
+    """Where in a micro-batch an utterance goes."""
+
+    example: int
+    row: int
+    slot: int
+    offsets: list[int]  # in each section
 
 
-def _row_shape(
-    lengths: np.ndarray, member: np.ndarray, batch_size: int, micro_batch_tokens: int, devices: int
-) -> RowShape:
-    own = lengths[member]
-    totals = np.maximum(own.sum(axis=1), 1)
-    # A row of a few typical utterances packs tightly and keeps attention cheap.
-    wanted = max(np.clip(4 * totals.mean(), _SHORTEST_ROW, _LENGTH_TIERS[0]), totals.max())
-    sections = np.maximum(wanted * own.sum(axis=0) / totals.sum(), np.maximum(own.max(axis=0), 1))
-    sections = np.ceil(sections / _ALIGNMENT).astype(int) * _ALIGNMENT
-    tokens = int(sections.sum())
-    slots = min(batch_size, tokens // int(totals.min()))
-    # The share of a row that each utterance takes up, bounding a batch's rows with room to spare.
-    room = np.where(member, np.maximum((lengths / sections).max(axis=1), 1 / slots), 0)
-    most_rows = 1.25 * batch_size * room.mean() + 4 * math.sqrt(batch_size) * room.std()
-    rows_each = max(1, min(round(micro_batch_tokens / tokens), math.ceil(most_rows / devices)))
-    rows = rows_each * devices
-    return RowShape(tuple(sections.tolist()), slots, rows, math.ceil(most_rows / rows))
+def pack(layout: Layout, items: np.ndarray) -> Packed:
+    """The rows of this host's devices. It reads no features but theirs.
+
+    `items` is at most a batch. Every host works out the same seating from their lengths.
+    """
+    lengths = np.stack([stream.length[items] for stream in layout.streams], axis=1)
+    seatings = _first_fit(layout.shapes, lengths, layout.shape_of[items])
+    own = [device.process_index == jax.process_index() for device in layout.mesh.devices.flat]
+    load, packed = np.zeros(layout.mesh.size), []
+    for shape, micro_batches in reversed(list(zip(layout.shapes, seatings, strict=True))):
+        while shape.capacity * len(load) < len(micro_batches):
+            # Costs a compilation, so grow by enough to need no more.
+            shape = shape._replace(capacity=4 * shape.capacity)
+        hands = _deal(shape, micro_batches, load)
+        packed.append(
+            _fill(layout, shape, items, [h for h, o in zip(hands, own, strict=True) if o])
+        )
+    return tuple(reversed(packed))
 
 
-def _first_fit(lengths: np.ndarray, shape: RowShape) -> list[tuple[int, int, int, list[int]]]:
-    """Places utterances, longest first, as (utterance, row, slot, offset in each section)."""
+def _first_fit(
+    shapes: tuple[RowShape, ...], lengths: np.ndarray, shape_of: np.ndarray
+) -> list[list[list[_Seat]]]:
+    """Each shape's micro-batches. The longest go first, and shorter ones fill the gaps."""
     needs = np.column_stack([lengths, np.ones(len(lengths), int)])
-    limit = np.array([*shape.sections, shape.slots])
-    taken = np.zeros_like(needs)
-    places = []
-    for utterance in np.argsort(-lengths.sum(axis=1), kind="stable").tolist():
-        row = int((taken <= limit - needs[utterance]).all(axis=1).argmax())
-        *offsets, slot = taken[row].tolist()
-        places.append((utterance, row, slot, offsets))
-        taken[row] += needs[utterance]
-    return places
+    seatings: list[list[list[_Seat]]] = [[] for _ in shapes]
+    limits = [np.array([*shape.sections, shape.slots]) for shape in shapes]
+    free = np.zeros((0, needs.shape[1]), int)
+    rows: list[tuple[int, list[_Seat], int]] = []  # shape, micro-batch, and place in it
+    for example in np.lexsort((-lengths.sum(axis=1), -shape_of)).tolist():
+        fits = np.flatnonzero((free >= needs[example]).all(axis=1))
+        first = fits[0] if len(fits) else len(rows)
+        if first == len(rows):
+            index = shape_of[example]
+            seatings[index].append([])
+            rows += [(index, seatings[index][-1], row) for row in range(shapes[index].rows)]
+            free = np.vstack([free, np.tile(limits[index], (shapes[index].rows, 1))])
+        index, seats, row = rows[first]
+        *offsets, slot = (limits[index] - free[first]).tolist()
+        seats.append(_Seat(example, row, slot, offsets))
+        free[first] -= needs[example]
+    return seatings
 
 
-def _fill(layout: Layout, shape: RowShape, items: np.ndarray, members: np.ndarray) -> MicroBatches:
-    items = items[members]
-    places = _first_fit(np.stack([s.length[items] for s in layout.streams], axis=1), shape)
-    used = math.ceil(max((row + 1 for _, row, _, _ in places), default=0) / shape.rows)
-    capacity = shape.capacity
-    while capacity < used:
-        capacity *= 4  # Costs a compilation, so grow by enough to need no more.
-    rows, tokens = capacity * shape.rows, sum(shape.sections)
-    sections = [
-        np.zeros((rows, size, stream.values.shape[1]), stream.values.dtype)
+def _deal(
+    shape: RowShape, micro_batches: list[list[_Seat]], load: np.ndarray
+) -> list[list[list[_Seat]]]:
+    """Gives each micro-batch to the least busy device that has room, and adds to its `load`."""
+    tokens = sum(shape.sections)
+    hands: list[list[list[_Seat]]] = [[] for _ in load]
+    for seats in micro_batches:
+        device = np.where([len(hand) < shape.capacity for hand in hands], load, np.inf).argmin()
+        hands[device].append(seats)
+        load[device] += shape.rows * tokens * (1 + tokens / _ATTENTION_BREAK_EVEN)
+    return hands
+
+
+def _fill(
+    layout: Layout, shape: RowShape, items: np.ndarray, hands: list[list[list[_Seat]]]
+) -> MicroBatches:
+    lead, tokens = (len(hands) * shape.capacity, shape.rows), sum(shape.sections)
+    sections = tuple(
+        _aligned_zeros((*lead, size, stream.values.shape[1]), stream.values.dtype)
         for size, stream in zip(shape.sections, layout.streams, strict=True)
-    ]
-    slot_of = np.full((rows, tokens), -1, np.int32)
-    position = np.zeros((rows, tokens), np.int32)
-    example = np.full((rows, shape.slots), layout.batch_size, np.int32)
-    steps, starts = np.arange(tokens), np.cumsum([0, *shape.sections]).tolist()
-    for utterance, row, slot, offsets in places:
-        example[row, slot] = members[utterance]
-        for index, (stream, offset) in enumerate(zip(layout.streams, offsets, strict=True)):
-            values = stream.item(items[utterance])
-            sections[index][row, offset : offset + len(values)] = values
-            span = slice(starts[index] + offset, starts[index] + offset + len(values))
-            slot_of[row, span], position[row, span] = slot, steps[: len(values)]
-
-    def grouped(array: np.ndarray) -> np.ndarray:
-        return array.reshape(capacity, shape.rows, *array.shape[1:])
-
-    packed = Rows(
-        tuple(map(grouped, sections)), grouped(slot_of), grouped(position), grouped(example)
     )
-    return MicroBatches(packed, np.array(used, np.int32))
+    rows = Rows(
+        sections,
+        slot=np.full((*lead, tokens), -1, np.int32),
+        position=np.zeros((*lead, tokens), np.int32),
+        example=np.full((*lead, shape.slots), layout.batch_size, np.int32),
+    )
+    steps, starts = np.arange(tokens), np.cumsum([0, *shape.sections[:-1]]).tolist()
+    for device, hand in enumerate(hands):
+        for micro, seats in enumerate(hand, device * shape.capacity):
+            for example, row, slot, offsets in seats:
+                rows.example[micro, row, slot] = example
+                for stream, section, start, offset in zip(
+                    layout.streams, sections, starts, offsets, strict=True
+                ):
+                    values = stream.item(items[example])
+                    section[micro, row, offset : offset + len(values)] = values
+                    span = micro, row, slice(start + offset, start + offset + len(values))
+                    rows.slot[span], rows.position[span] = slot, steps[: len(values)]
+    return MicroBatches(rows, np.array([len(hand) for hand in hands], np.int32))
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """A CPU device uses memory on a 64-byte boundary in place, so spare room is never touched."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)

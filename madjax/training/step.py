@@ -10,14 +10,8 @@ import jax.numpy as jnp
 import optax
 from jax.sharding import Mesh
 
-from madjax.training.forward import (
-    Packed,
-    Params,
-    Weights,
-    apply,
-    batch_outputs,
-    sum_over_rows,
-)
+from madjax.training.forward import Params, Weights, apply, batch_outputs, sum_over_rows
+from madjax.training.packing import Packed
 from madjax.types import Array, Labels, Outputs, Rows, Scaling
 
 

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from jax.sharding import Mesh
 
 from madjax.build import build_method
+from madjax.hosts import device_mesh
 from madjax.models.classifiers import Fusion
 from madjax.models.layers import dropout, scramble, sinusoids
-from madjax.training.forward import Weights, device_mesh, first_row, infer
-from madjax.training.packing import RowShape, pack, plan_layout
+from madjax.training.forward import Weights, first_row, infer
+from madjax.training.layout import RowShape, plan_layout
+from madjax.training.packing import pack
 from madjax.training.step import Batch, Learner, batch_gradient, initial_state, train_step
 from madjax.types import Labels, Scaling
 from tests.support import experiment, ragged
@@ -80,7 +82,7 @@ def test_packed_outputs_match_an_unbatched_reference(weights):
         logits, gate, attention = jax.jit(reference, static_argnums=1)(weights.params, item)
         parts = slice(STREAMS[0].length[item]), slice(STREAMS[0].length[item], None)
         by_stream = np.array([[np.asarray(attention)[q, k].sum() for k in parts] for q in parts])
-        assert_close([x[place] for x in outputs], [logits, gate, by_stream])
+        assert_close([x[place] for x in outputs[:3]], [logits, gate, by_stream])
 
 
 def test_an_utterance_without_tokens_takes_nothing_from_its_neighbours(weights):
@@ -109,11 +111,12 @@ def test_one_device_and_two_give_the_same_losses(name):
     assert jax.device_count() == 2
     losses = []
     for mesh in (Mesh(np.array(jax.devices()[:1]), ("data",)), device_mesh()):
+        layout = plan_layout(STREAMS, 8, 16, mesh)
         state = jax.device_put(
             jax.device_get(start(learner(name))), jax.NamedSharding(mesh, jax.P())
         )
         for _ in range(3):
-            state, progress = train_step(learner(name), state, batch(PACKED, epoch=5), mesh)
+            state, progress = train_step(learner(name), state, batch(layout, epoch=5), mesh)
             losses.append(float(progress.loss))
     np.testing.assert_allclose(losses[:3], losses[3:], rtol=1e-4)
 
@@ -141,8 +144,8 @@ def test_packing_keeps_every_frame_once_and_in_order(lengths, data):
     streams = [ragged(np.random.default_rng(0), column, 2) for column in zip(*lengths, strict=True)]
     items = data.draw(st.lists(st.integers(0, len(lengths) - 1), min_size=1, max_size=20))
     seen = []
-    for rows, used in pack(plan_layout(streams, 20, 64), np.array(items)):
-        for micro, row, slot in np.argwhere(rows.example[:used] < 20):
+    for rows, _ in pack(plan_layout(streams, 20, 64), np.array(items)):
+        for micro, row, slot in np.argwhere(rows.example < 20):
             seen.append(rows.example[micro, row, slot])
             own = rows.slot[micro, row] == slot
             frames = [stream.item(items[seen[-1]]) for stream in streams]

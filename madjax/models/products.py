@@ -1,0 +1,56 @@
+"""The matrix products of the transformer layer, which are nearly all of its work."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+
+@jax.custom_vjp
+def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
+    """`a @ b` for equal leading axes. Accelerators multiply in bfloat16 and add in float32.
+
+    Setting `jax_default_matmul_precision` overrides that.
+    """
+    return _product(a, b)
+
+
+def _by_rows(x: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    return matmul(x.reshape(-1, x.shape[-1]), kernel).reshape(*x.shape[:-1], -1)
+
+
+Dense = partial(nn.Dense, dot_general=_by_rows)
+
+
+@jax.jit
+def _product(a: jax.Array, b: jax.Array) -> jax.Array:
+    def halved(a: jax.Array, b: jax.Array) -> jax.Array:
+        return jax.lax.dot_general(
+            a.astype(jnp.bfloat16),
+            b.astype(jnp.bfloat16),
+            (((a.ndim - 1,), (b.ndim - 2,)), (tuple(range(a.ndim - 2)),) * 2),
+            preferred_element_type=a.dtype,
+        )
+
+    if jax.config.jax_default_matmul_precision:
+        return a @ b
+    return jax.lax.platform_dependent(a, b, cpu=jnp.matmul, default=halved)
+
+
+@jax.jit
+def _transposed(x: jax.Array) -> jax.Array:
+    """XLA's fast CPU kernels take no transposed left operand, so there it must be a real copy."""
+    fence = jax.lax.optimization_barrier
+    return jax.lax.platform_dependent(x, cpu=lambda x: fence(fence(x).mT), default=lambda x: x.mT)
+
+
+def _backward(operands: tuple[jax.Array, jax.Array], out: jax.Array) -> tuple[jax.Array, jax.Array]:
+    a, b = operands
+    if a.ndim > 2 and a.shape[-1] > out.shape[-1]:  # Attention weights: too large to copy.
+        return _product(out, b.mT), _transposed(_product(_transposed(out), a))
+    return _product(out, b.mT), _product(_transposed(a), out)
+
+
+matmul.defvjp(lambda a, b: (_product(a, b), (a, b)), _backward)
