@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from madjax import cli
 from madjax.errors import InputError
@@ -21,9 +21,11 @@ _REPORT = "report.html"
 
 def main() -> None:
     flags = _parser().parse_args()
+    from madjax.data.layout import Layout
     from madjax.data.vote_input import VoteInput, read_vote_input
 
-    source = VoteInput(**{name: getattr(flags, name) for name in VoteInput._fields})
+    layout = {name: value for name, value in vars(flags).items() if name in Layout._fields}
+    source = VoteInput(flags.file, layout, flags.repeats, flags.gold, flags.speakers, flags.speaker)
     _protect_inputs(flags.out, [flags.file, flags.gold, flags.speakers])
     from madjax.aggregation import aggregate_table, check_method
 
@@ -33,14 +35,14 @@ def main() -> None:
     log.info("%s", result)
     from madjax.annotator_report import render_report
 
-    _write(flags.out, result, render_report(result, flags.file.name, speakers))
+    _write(flags.out, result, render_report(result, flags.file.resolve().name, speakers))
     log.info("Wrote %s, beside the tables.", flags.out / _REPORT)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m madjax.aggregate", description=__doc__)
     add = parser.add_argument
-    add("file", type=Path, help="a table of votes, a corpus folder, or Label Studio's JSON export")
+    add("file", type=Path, help="CSV, TSV, Excel, Parquet, JSON (Lines), or a corpus folder")
     add("--out", type=Path, required=True, metavar="DIR", help="where the results go")
     add(
         "--method",
@@ -50,13 +52,42 @@ def _parser() -> argparse.ArgumentParser:
     add("--min-votes", type=int, metavar="N", help="with vote: give each label that has N votes")
     add("--gold", type=Path, metavar="FILE", help="known labels, in item and labels columns")
 
-    add = parser.add_argument_group("the layout of the file").add_argument
-    add("--item", default="item", metavar="COLUMN")
-    add("--annotator", default="annotator", metavar="COLUMN")
+    # A layout flag that is not given leaves a corpus's layout.toml in force.
+    add = parser.add_argument_group(
+        "the layout of the file",
+        "COLUMNS are names, names with * in them, or FIRST..LAST, joined by commas.",
+        argument_default=argparse.SUPPRESS,
+    ).add_argument
+    add("--item", metavar="COLUMN", help="default: item")
+    add("--annotator", metavar="COLUMN", help="default: annotator")
     add("--labels", metavar="COLUMN", help="default: labels; for Label Studio, the field")
-    add("--separator", default="|", help="what joins the labels in a cell (default: |)")
-    add("--classes", metavar="A,B,C", help="all classes, in order; any other label is an error")
-    add("--wide", action="store_true", help="a row per item and a column per annotator")
+    columns: dict[str, Any] = {"action": "append", "metavar": "COLUMNS"}
+    add("--annotator-columns", **columns, help="a row per item, and a column per annotator")
+    add(
+        "--wide",
+        dest="annotator_columns",
+        action="append_const",
+        const="*",
+        help="every column but the item's is an annotator's",
+    )
+    add("--item-columns", **columns, help="a row per annotator, and a column per item, as in forms")
+    add("--class-columns", **columns, help="a column of 1 and 0 per class")
+    add(
+        "--rule",
+        dest="rules",
+        action="append",
+        metavar="RULE",
+        help="a class from ratings, such as 'fluency<=4' or 'poor=fluency<=4'; repeatable",
+    )
+    add("--separator", help="what joins the labels in a cell (default: |)")
+    add(
+        "--classes",
+        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        metavar="A,B,C",
+        help="all classes, in order; any other label is an error",
+    )
+    add("--skip", action="append", metavar="TEXT", help="an answer that is no vote; repeatable")
+    add("--sheet", metavar="NAME", help="of an Excel workbook; default: the one with the columns")
     add(
         "--repeats",
         choices=("distinct", "keep", "merge"),
@@ -71,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         metavar="FILE",
         help="a table of items and speakers; default: the file's own speaker column, or the "
-        "utterances.csv beside annotations.csv",
+        "utterances beside a corpus's annotations",
     )
     add("--speaker", default="speaker", metavar="COLUMN")
     return parser

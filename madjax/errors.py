@@ -2,13 +2,21 @@
 
 from collections.abc import Iterable
 
+_LONGEST = 100
+
 
 class InputError(ValueError):
     """A fault that the user can mend. The message names the file, the place and the cause."""
 
 
+def check_limit(source: object, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"{source}: {count:,} {what}, and the limit is {limit:,}")
+
+
 def some_of(names: Iterable[object], most: int = 5) -> str:
     """Quotes the first few names for a message, and counts the rest."""
-    quoted = [repr(str(name)) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    shown = (text if len(text) <= _LONGEST else text[:_LONGEST] + "..." for text in texts[:most])
+    return ", ".join(map(repr, shown)) + rest

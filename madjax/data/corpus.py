@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from madjax.data.answers import read_answers
 from madjax.data.features import Feature, choose_streams, read_features
+from madjax.data.layout import read_layout
 from madjax.data.splits import SPLITS, named_split, seeded_split
-from madjax.data.tables import column_key, read_table
+from madjax.data.tables import column_key, find_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES, read_utterances
-from madjax.data.votes import COLUMNS, Votes, VoteTable, code_votes, namesakes
+from madjax.data.votes import Votes, VoteTable, code_answers, namesakes
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ class Corpus(NamedTuple):
     annotators: list[str]
     classes: list[str]
     features: dict[str, Feature]
+    utterances: pd.DataFrame  # the table's rows, in the order of `items`
 
     def part(self, *splits: str) -> np.ndarray:
         """The indices of the items in these splits."""
@@ -65,32 +68,48 @@ def read_corpus(
     speaker_column, split_column = column_key(speaker_column), column_key(split_column)
     named = [] if split_column in ("split", "") else [split_column]
     utterances = read_utterances(folder, [speaker_column, *named])
-    table = _read_annotations(folder / ANNOTATIONS, utterances)
+    listing, annotations = find_table(folder / UTTERANCES), find_table(folder / ANNOTATIONS)
+    log.info("%s lists %s utterances.", listing.name, f"{len(utterances):,}")
+    table = _read_annotations(annotations, utterances, listing.name)
     utterances = utterances.iloc[pd.Index(utterances["item"]).get_indexer(table.items)]
     speaker, speakers = pd.factorize(utterances[speaker_column], sort=True)
     for note in namesakes("Speakers", speakers):
         log.warning(note)
 
-    split = _split(utterances, folder / UTTERANCES, speaker_column, split_column, split_seed)
-    votes, classes = _trainable_classes(table, split, folder / ANNOTATIONS)
+    split = _split(utterances, listing, speaker_column, split_column, split_seed)
+    votes, classes = _trainable_classes(table, split, annotations)
     features = read_features(folder, choose_streams(folder, streams), utterances)
     for name, feature in features.items():
         if not feature.frames.length[split == "train"].any():
             raise InputError(f"{folder}: stream {name!r} has features for no training item")
     items, annotators = list(table.items), list(table.annotators)
-    return Corpus(items, split, speaker, list(speakers), votes, annotators, classes, features)
+    return Corpus(
+        items, split, speaker, list(speakers), votes, annotators, classes, features, utterances
+    )
 
 
-def _read_annotations(path: Path, utterances: pd.DataFrame) -> VoteTable:
-    rows = read_table(path, COLUMNS)[list(COLUMNS)]
-    for row, item in rows["item"][~rows["item"].isin(utterances["item"])].items():
-        raise InputError(f"{path}, row {row}: item {item!r} is not in {UTTERANCES}")
+def _read_annotations(path: Path, utterances: pd.DataFrame, listed_in: str) -> VoteTable:
+    layout = read_layout(path.parent)
+    answers = read_answers(path, layout)
     # The bias model learns one answer per annotator and item, however many rows hold it.
-    table = code_votes(rows, str(path), repeats="merge")
+    table = _without_idle(code_answers(answers, layout.separator, "merge"))
+    items = answers.rows.iloc[:, 0]
+    for row, item in items[~items.isin(utterances["item"])].head(1).items():
+        raise InputError(f"{path}, row {row}: item {item!r} is not in {listed_in}")
     log.info(" ".join(table.account))
     if len(unlabelled := utterances["item"][~utterances["item"].isin(table.items)]):
         log.warning("Left out, as nobody labelled them: %s.", some_of(unlabelled))
     return table
+
+
+def _without_idle(table: VoteTable) -> VoteTable:
+    """Wide tables and skips name items and annotators that have no vote."""
+    items, item = np.unique(table.votes.item, return_inverse=True)
+    annotators, annotator = np.unique(table.votes.annotator, return_inverse=True)
+    votes = table.votes._replace(item=item.astype(np.int32), annotator=annotator.astype(np.int32))
+    return table._replace(
+        votes=votes, items=table.items[items], annotators=table.annotators[annotators]
+    )
 
 
 def _trainable_classes(table: VoteTable, split: np.ndarray, path: Path) -> tuple[Votes, list[str]]:
@@ -101,9 +120,6 @@ def _trainable_classes(table: VoteTable, split: np.ndarray, path: Path) -> tuple
     if not seen.all():
         log.warning("Left out, as no training item has them: %s.", some_of(table.classes[~seen]))
     classes = list(table.classes[seen])
-    if taken := [name for name in classes if column_key(name) in ("item", "split")]:
-        raise InputError(f"{path}: the label {taken[0]!r} names a column of the results; rename it")
-    log.info("Classes: %s.", some_of(classes, 20))
     return table.votes._replace(chosen=table.votes.chosen[:, seen]), classes
 
 

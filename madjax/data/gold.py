@@ -28,6 +28,8 @@ def code_gold(
 
     Unless `classes` fixes them, a label that only gold uses is added to the table's classes.
     """
+    if rows.empty:
+        raise InputError(f"{source}: there are no gold labels")
     codes, ids = code_ids(rows.iloc[:, 0], source)
     item = table.items.get_indexer(ids)[codes]
     if not (item >= 0).any():
@@ -47,6 +49,11 @@ def code_gold(
         )
 
     notes = [f"Gold fixes the labels of {len(items):,} items."]
+    if empty := int((~labels.sets.any(1))[labels.set_of_row[first]].sum()):
+        notes.append(f"Gold items with an empty answer, taken to have no label: {empty:,}.")
+    notes += sorted(
+        f"In gold, {old!r} was read as {new!r}." for old, new in labels.respelled.items()
+    )
     if len(strangers):
         notes.append(f"Gold items that the votes lack were left out: {some_of(strangers)}.")
     if len(added := labels.classes[len(table.classes) :]):

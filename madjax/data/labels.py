@@ -1,20 +1,31 @@
 """Turns the cells of a labels column into sets of classes."""
 
+import ast
+import json
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from madjax.errors import InputError, some_of
+from madjax.errors import InputError, check_limit, some_of
 
 SEPARATOR = "|"
 MOST_CLASSES = 2000
-_LIST_ENTRY = r"""'([^'\\]*)'|"([^"\\]*)"|(-?\d++)"""
-_SAVED_LIST = rf"\[(?:(?:{_LIST_ENTRY})[,\s]*)*\]"
+MOST_ANSWERS = 1_000_000  # different cells
+MOST_CELLS = 1_000_000_000  # rows times classes
+_LIST_ENTRY = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d++)?"""
+# As Python, pandas and NumPy print them. A number in round brackets is a label.
+_SAVED_LIST = re.compile(rf"(?:[\[{{]|\((?=['\"]))\s*(?:(?:{_LIST_ENTRY})[,\s]*+)*[\]}})]|set\(\)")
+# A word processor's marks for those of the keyboard, and invisible ones.
+_TYPED = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2013\u2212", "''\"\"---", "\xad\u200b\ufeff"
+)
 
 
 class LabelSets(NamedTuple):
@@ -41,24 +52,27 @@ def parse_labels(
     """
     if not separator:
         raise InputError("the separator of labels is empty")
-    if cells.dtype == object:
-        cells = cells.map(lambda c: tuple(c) if pd.api.types.is_list_like(c) else c)
-    cell_of_row, distinct = pd.factorize(cells, use_na_sentinel=False)
-    contents = [_split(cell, separator) for cell in distinct]
+    cell_of_row, distinct = _distinct_cells(cells)
+    check_limit(source, len(distinct), MOST_ANSWERS, "different answers")
+    contents = []
     uses: Counter[Hashable] = Counter()
-    for labels, rows in zip(contents, np.bincount(cell_of_row).tolist(), strict=True):
-        uses.update(dict.fromkeys(labels, rows))
+    for cell, rows in zip(distinct, np.bincount(cell_of_row).tolist(), strict=True):
+        contents.append(split_cell(cell, separator))
+        uses.update(dict.fromkeys(contents[-1], rows))
+        if len(uses) > 10 * MOST_CLASSES:  # free text, and not worth reading to its end
+            _check_classes(list(uses), source)
 
     if classes is None:
-        taken = {*known, *map(_key, known)}
-        new = [name for name in _commonest_spellings(uses) if not {name, _key(name)} & taken]
+        taken = {*known, *map(label_key, known)}
+        new = [name for name in _commonest_spellings(uses) if not {name, label_key(name)} & taken]
         _check_separator(new, known, source)
         classes = [*known, *new]
     names = list(classes)
     _check_classes(names, source)
+    check_limit(source, len(cells) * len(names), MOST_CELLS, "votes times classes")
     exact = {name: k for k, name in enumerate(names)}
-    loose = {_key(name): k for k, name in enumerate(names)}
-    position = {label: exact.get(label, loose.get(_key(label))) for label in uses}
+    loose = {label_key(name): k for k, name in enumerate(names)}
+    position = {label: exact.get(label, loose.get(label_key(label))) for label in uses}
 
     chosen = np.zeros((len(contents), len(names)), bool)
     for cell, labels in enumerate(contents):
@@ -74,16 +88,27 @@ def parse_labels(
     return LabelSets(set_of_cell[cell_of_row], sets, pd.Index(names), respelled)
 
 
+def rank_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each whole number's place (int32) among the distinct ones, and those in order."""
+    if not len(numbers) or numbers.min() < 0 or numbers.max() > 4 * len(numbers):
+        places, distinct = pd.factorize(numbers, sort=True)
+        return places.astype(np.int32), distinct
+    # For numbers this close together, a table is five times faster than hashing.
+    occurs = np.zeros(int(numbers.max()) + 1, bool)
+    occurs[numbers] = True
+    return (occurs.cumsum(dtype=np.int32) - 1).take(numbers), occurs.nonzero()[0]
+
+
 def distinct_sets(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows of a boolean matrix in a fixed order, and each row's place among them."""
-    code = np.zeros(len(chosen), np.int64)
+    code = np.zeros(len(chosen), np.int32)
     for start in range(0, chosen.shape[1], 31):
         block = chosen[:, start : start + 31]
         bits = np.einsum("vk,k->v", block, 1 << np.arange(block.shape[1], dtype=np.int32))
-        code, _ = pd.factorize(code << 31 | bits, sort=True)
+        code, _ = rank_numbers(code.astype(np.int64) << 31 | bits if start else bits)
     example = np.zeros(code.max(initial=-1) + 1, np.int64)
     example[code] = np.arange(len(code))
-    return chosen[example], code.astype(np.int32)
+    return chosen[example], code
 
 
 def join_labels(chosen: np.ndarray, classes: Sequence[Hashable] | pd.Index) -> np.ndarray:
@@ -93,55 +118,80 @@ def join_labels(chosen: np.ndarray, classes: Sequence[Hashable] | pd.Index) -> n
     return np.array([SEPARATOR.join(names[members]) for members in sets], object)[set_of_row]
 
 
-def _split(cell: Hashable, separator: str) -> list[Hashable]:
+def split_cell(cell: Hashable, separator: str) -> list[Hashable]:
     parts = _split_text(cell, separator) if isinstance(cell, str) else cell
     labels = parts if isinstance(parts, list | tuple) else [parts]
     stripped = [label.strip() if isinstance(label, str) else label for label in labels]
     return [label for label in stripped if not pd.isna(label) and label != ""]
 
 
+def _distinct_cells(cells: pd.Series) -> tuple[np.ndarray, Collection[Hashable]]:
+    if cells.dtype == object:
+        values = cells.to_numpy()
+        if set(map(type, values)) == {list}:  # A dict is five times faster at these than pandas.
+            places: defaultdict[Hashable, int] = defaultdict(count().__next__)
+            return np.fromiter(map(places.__getitem__, map(tuple, values)), int, len(cells)), places
+        cells = cells.map(lambda c: tuple(c) if pd.api.types.is_list_like(c) else c)
+    return pd.factorize(cells, use_na_sentinel=False)
+
+
 def _split_text(cell: str, separator: str) -> list[str]:
-    """Joined labels, or a list as pandas saves one."""
-    if re.fullmatch(_SAVED_LIST, cell):
-        return ["".join(groups) for groups in re.findall(_LIST_ENTRY, cell)]
+    """Joined labels, or a list as JSON or Python writes one."""
+    if cell.startswith(("[", "{")):
+        with suppress(ValueError, TypeError, LookupError, RecursionError):
+            return _json_labels(json.loads(cell, parse_int=str, parse_float=str))
+    if _SAVED_LIST.fullmatch(cell):
+        with suppress(SyntaxError, ValueError):
+            return [str(ast.literal_eval(entry)) for entry in re.findall(_LIST_ENTRY, cell)]
     return cell.split(separator)
 
 
-def _key(label: Hashable) -> str:
-    key = "".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+def _json_labels(value: Any) -> list[str]:
+    """Label Studio's CSV wraps a list in an object. A list in a list is a path in a taxonomy."""
+    entries = value["choices"] if isinstance(value, dict) else value
+    paths = [entry if isinstance(entry, list) else [entry] for entry in entries if entry]
+    return ["/".join(path).encode(errors="replace").decode() for path in paths]
+
+
+def label_key(label: Hashable) -> str:
+    """The form in which labels are compared."""
+    key = "".join(unicodedata.normalize("NFKC", str(label)).translate(_TYPED).casefold().split())
     return re.sub(r"^(-?\d+)\.0$", r"\1", key)  # pandas saves whole numbers so beside a gap
 
 
 def _commonest_spellings(uses: Counter[Hashable]) -> list[Hashable]:
     rarest_first = sorted(uses, key=lambda label: (uses[label], str(label)))
-    spellings = {_key(label): label for label in rarest_first}
+    spellings = {label_key(label): label for label in rarest_first}
     numbers_by_value = {key: (len(key) if key.isdigit() else np.inf, key) for key in spellings}
     return [spellings[key] for key in sorted(spellings, key=numbers_by_value.__getitem__)]
 
 
 def _check_separator(new: list[Hashable], known: Sequence[Hashable], source: str) -> None:
-    """Refuses a label that is other labels joined by another separator."""
-    keys = {_key(name) for name in (*new, *known)}
+    """Refuses a label that is another joined to more by some other separator."""
+    keys = {label_key(name) for name in (*new, *known)}
     for name in new:
-        for separator in ",;\u3001":
-            parts = [part for part in _key(name).split(separator) if part]
-            if separator in _key(name) and len(parts) > 1 and keys.issuperset(parts):
+        text = unicodedata.normalize("NFKC", str(name))
+        for separator in ",;\u3001\n|":
+            parts = set(map(label_key, text.split(separator))) - {""}
+            if SEPARATOR not in str(name) and len(parts) > 1 and parts & keys:
                 raise InputError(
-                    f"{source}: {name!r} looks like several labels; join them by {SEPARATOR!r}. "
-                    f"aggregate also takes --separator='{separator}', or --classes if it is one"
+                    f"{source}: {name!r} looks like several labels; join them by {SEPARATOR!r}, or "
+                    f"give --separator={separator!r}. If it is one, list it in --classes"
                 )
 
 
 def _check_classes(names: list[Hashable], source: str) -> None:
     if len(names) > MOST_CLASSES:
         raise InputError(
-            f"{source}: {len(names):,} different labels, such as {some_of(names, 3)}, and the "
-            f"limit is {MOST_CLASSES:,}; check the column and the separator"
+            f"{source}: {len(names):,} different labels or more, such as {some_of(names[:3])}, and "
+            f"the limit is {MOST_CLASSES:,}; check the column and the separator"
         )
+    if nested := [name for name in names if re.match(r"""\[*\{["']|\[\[\[""", str(name))]:
+        raise InputError(f"{source}: {nested[0]!r:.60} is nested data, not a label or a list")
     if barred := [name for name in names if SEPARATOR in str(name)]:
         raise InputError(
             f"{source}: the label {some_of(barred)} holds {SEPARATOR!r}, which joins labels in the "
             "output; check the separator, or rename it"
         )
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
+    if twice := [name for name, uses in Counter(names).items() if uses > 1]:
         raise InputError(f"the classes name {some_of(twice)} twice")

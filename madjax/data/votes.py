@@ -6,16 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from madjax.data.labels import SEPARATOR, distinct_sets, parse_labels
-from madjax.data.tables import column_key, read_table
+from madjax.data.answers import Answers, read_answers
+from madjax.data.labels import SEPARATOR, distinct_sets, parse_labels, rank_numbers
+from madjax.data.layout import Layout
 from madjax.errors import InputError, some_of
 
 COLUMNS = ("item", "annotator", "labels")
 # For rows that share an item and an annotator. distinct: each different answer is one vote.
 # keep: every row is a vote. merge: together they are one vote for all their labels.
 REPEAT_RULES = ("distinct", "keep", "merge")
-MOST_CELLS = 1_000_000_000  # votes times classes
+_ROUNDED_BY_EXCEL = r"\d[.,]\d{1,5}E\+[12]\d"
 
 
 class Votes(NamedTuple):
@@ -39,25 +42,22 @@ class VoteTable(NamedTuple):
     account: tuple[str, ...]  # sentences for the user: counts, repeats, spellings
 
 
-def read_votes(
-    path: Path,
-    *,
-    columns: Sequence[str] = COLUMNS,
-    separator: str = SEPARATOR,
-    classes: Sequence[str] | None = None,
-    repeats: str = "distinct",
-) -> VoteTable:
-    """Reads a table with a row per vote; `columns` names its item, annotator and labels columns."""
-    rows = pick_columns(read_table(path, columns), columns)
-    return code_votes(rows, str(path), separator=separator, classes=classes, repeats=repeats)
+def read_votes(path: Path, layout: Layout | None = None, repeats: str = "distinct") -> VoteTable:
+    layout = layout or Layout()
+    return code_answers(read_answers(path, layout), layout.separator, repeats)
 
 
-def pick_columns(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """The named columns of what `read_table` returned."""
-    keys = [column_key(name) for name in columns]
-    if len(set(keys)) < len(keys):
-        raise InputError(f"the columns {some_of(columns)} must differ")
-    return table[keys]
+def code_answers(answers: Answers, separator: str, repeats: str) -> VoteTable:
+    table = code_votes(
+        answers.rows,
+        answers.table.source,
+        separator=separator,
+        classes=answers.classes,
+        repeats=repeats,
+        rows_read=len(answers.table.cells),
+        skips=answers.skips,
+    )
+    return table._replace(account=(*table.account, *answers.notes))
 
 
 def code_votes(
@@ -67,10 +67,13 @@ def code_votes(
     separator: str = SEPARATOR,
     classes: Sequence[Hashable] | None = None,
     repeats: str = "distinct",
+    rows_read: int | None = None,
+    skips: int = 0,
 ) -> VoteTable:
     """Codes a frame whose three columns are item, annotator and labels.
 
     The unused categories of a categorical id column are items or annotators without votes.
+    `rows_read` and `skips` are for the account.
     """
     if repeats not in REPEAT_RULES:
         raise InputError(f"unknown rule for repeats {repeats!r}; choose {some_of(REPEAT_RULES)}")
@@ -79,20 +82,20 @@ def code_votes(
     item, items = code_ids(rows.iloc[:, 0], source)
     annotator, annotators = code_ids(rows.iloc[:, 1], source)
     answer, sets, names, respelled = parse_labels(rows.iloc[:, 2], source, separator, classes)
-    if len(rows) * len(names) > MOST_CELLS:
-        raise InputError(
-            f"{source}: {len(rows):,} votes times {len(names):,} classes is over the limit of "
-            f"{MOST_CELLS:,}; split the items into several files"
-        )
 
     pair = item.astype(np.int64) * len(annotators) + annotator
+    del item, annotator
     pair, answer, sets, repeat_notes = _settle_repeats(pair, answer, sets, repeats)
+    repeated = len(rows) - 1 - np.count_nonzero(pair[1:] != pair[:-1])
     item, annotator = np.divmod(pair, len(annotators))
     votes = Votes(item.astype(np.int32), annotator.astype(np.int32), sets.take(answer, axis=0))
     account = (
-        f"{len(rows):,} rows: {len(pair):,} votes on {len(items):,} items by "
-        f"{len(annotators):,} annotators, in {len(names):,} classes.",
+        f"{rows_read or len(rows):,} rows: {len(pair):,} votes on {len(items):,} items by "
+        f"{len(annotators):,} annotators, in {len(names):,} classes, with {repeated:,} repeats "
+        f"and {skips:,} skips.",
+        *([f"Classes: {some_of(names, 20)}."] if len(names) else []),
         *repeat_notes,
+        *namesakes("Items", items),
         *namesakes("Annotators", annotators),
         *_unsplit(names),
         *sorted(f"The label {old!r} was read as {new!r}." for old, new in respelled.items()),
@@ -103,14 +106,23 @@ def code_votes(
 def code_ids(column: pd.Series, source: str) -> tuple[np.ndarray, pd.Index]:
     """Each row's place among the sorted ids, and those ids."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        ids = column.cat.categories.sort_values()
-        codes = column.cat.reorder_categories(ids).cat.codes.to_numpy()
+        ids = column.cat.categories.drop("", errors="ignore").sort_values()
+        codes = column.cat.set_categories(ids).cat.codes.to_numpy()
+    elif isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
+        codes, numbers = rank_numbers(column.to_numpy())
+        return codes, pd.Index(numbers, column.dtype)
     else:
         codes, ids = pd.factorize(column, sort=True)
-    blank = np.append(ids == "", True)[codes]  # a missing id has the code -1
-    if blank.any():
+    if (ids == "").any() or codes.min(initial=0) < 0:  # A missing id has the code -1.
+        blank = np.append(ids == "", True)[codes]
         raise InputError(f"{source}, row {column.index[blank][0]}: {column.name} is empty")
-    return codes, ids
+    if ids.dtype == "str" and (rounded := ids.str.fullmatch(_ROUNDED_BY_EXCEL)).any():
+        row = column.index[codes == rounded.argmax()][0]
+        raise InputError(
+            f"{source}, row {row}: {column.name} is {ids[rounded][0]}, a long id that a "
+            "spreadsheet has rounded; go back to the file as it was before"
+        )
+    return codes.astype(np.int32), ids
 
 
 def _unsplit(classes: pd.Index) -> list[str]:
@@ -119,7 +131,11 @@ def _unsplit(classes: pd.Index) -> list[str]:
 
 
 def namesakes(who: str, ids: pd.Index) -> list[str]:
-    alike = ids[ids.astype(str).str.normalize("NFKC").str.casefold().duplicated(keep=False)]
+    if pd.api.types.is_numeric_dtype(ids):
+        return []
+    texts = pa.array(ids.astype(str))
+    folded = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    alike = ids[:0] if folded.equals(texts) else ids[folded.to_pandas().duplicated(keep=False)]
     note = f"{who} whose ids differ only in case or character form count apart: {some_of(alike)}."
     return [note] if len(alike) else []
 

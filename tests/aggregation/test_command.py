@@ -11,7 +11,7 @@ from madjax import aggregate as command
 from madjax.aggregation import METHODS, aggregate
 from madjax.annotator_report import panels, render_report
 from madjax.data.labels import join_labels
-from madjax.data.tables import read_table
+from madjax.data.tables import read_table, write_table
 from madjax.errors import InputError
 from tests.aggregation.simulated import frame_of, simulate
 
@@ -37,6 +37,33 @@ def test_ids_and_labels_come_back_exactly(run):
     assert read("labels").to_numpy().tolist() == [row.split(",")[::2] for row in votes.split()[1:]]
     assert read("annotators")[["annotator", "votes"]].to_numpy().tolist() == [["NA", "3"]]
     assert list(read("probabilities")) == list(read("shares")) == ["item", "=1+1", "none", "喜び"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_awkward_names_stay_text_and_our_labels_serve_as_gold(run, tmp_path, suffix):
+    names = sorted(["<script>", "=1+1", "../x", "a_b%", "喜び", "-abc", "item", 'a, "b"', "'=a"])
+    frame = pd.DataFrame(dict.fromkeys(["item", "annotator", "labels"], names))
+    save = {"csv": write_table, "parquet": lambda path, frame: frame.to_parquet(path)}.get(
+        suffix, lambda path, frame: frame.to_json(path, orient="records", lines=True)
+    )
+    save(tmp_path / f"votes.{suffix}", frame)
+    read = run(f"votes.{suffix} --method=vote")
+    assert read("labels").to_numpy().tolist() == [[name, name] for name in names]
+    assert set(read("shares")) == {*names, "item (2)"}
+    assert list(read("annotators")["annotator"]) == names
+    assert "-abc" in set(pd.read_csv(tmp_path / "out/labels.csv")["item"])
+    (tmp_path / "out/labels.csv").rename("gold.csv")
+    read = run(f"votes.{suffix} --method=vote --gold=gold.csv")
+    assert set(read("review")["status"]) == {"gold"} and len(read("agreement")) == len(names)
+
+
+def test_flags_add_to_a_corpus_layout(run, tmp_path):
+    (tmp_path / "layout.toml").write_text('item = "clip"\nrules = ["low=s<2"]')
+    votes = "clip,by,s\nu,a,1\nu,b,?\nv,a,5\n"
+    read = run(". --method=vote --annotator=by --skip=?", annotations=votes)
+    assert read("labels").to_numpy().tolist() == [["u", "low"], ["v", ""]]
+    read = run(". --method=vote --annotator=by --skip=? --rule=s>=5")
+    assert list(read("labels")["labels"]) == ["", "s>=5"]
 
 
 def test_named_columns_separator_and_gold_in_standard_columns(run):

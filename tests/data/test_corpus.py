@@ -17,6 +17,16 @@ def test_row_order_and_saved_form_change_nothing(tmp_path):
     assert clean.items[:2] == ["000", "001"]
 
 
+def test_annotations_in_another_format_and_layout_change_nothing(tmp_path):
+    clean, folder = (make_corpus(tmp_path / name) for name in ("clean", "other"))
+    votes = corpus_parts()[1].replace("", "[]")
+    wide = votes.set_index(["item", "annotator"])["labels"].unstack().assign(idle=None)
+    wide.rename_axis("Clip").to_excel(folder / "annotations.xlsx")
+    (folder / "annotations.csv").unlink()
+    (folder / "layout.toml").write_text('item = "clip"\nannotator-columns = "*"')
+    assert read_corpus(folder).digest() == read_corpus(clean).digest()
+
+
 def test_a_row_per_label_and_a_held_out_typo_change_nothing(tmp_path):
     utterances, annotations, arrays = corpus_parts()
     annotations.loc[159, "labels"] += "|smiel"
@@ -61,7 +71,6 @@ def test_without_a_split_conversations_stay_whole(tmp_path):
         (0, 3, "speaker", "", "row 5: speaker is empty"),
         (0, 3, "item", "000", "row 5: item '000' is listed twice"),
         (1, 3, "item", "1", r"annotations.csv, row 5: item '1' is not in"),
-        (1, 3, "labels", "Split", "the label 'Split' names a column"),
         (1, slice(None), "labels", "", "no annotator chose any label"),
     ],
 )

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,10 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from madjax.data import labels as labels_module
 from madjax.data import votes as votes_module
 from madjax.data.gold import code_gold
-from madjax.data.labels import distinct_sets, join_labels
-from madjax.data.vote_layouts import from_label_studio
+from madjax.data.labels import distinct_sets, join_labels, rank_numbers
+from madjax.data.layout import Layout
+from madjax.data.strays import split_strays
 from madjax.data.votes import COLUMNS, code_votes, read_votes
 from madjax.errors import InputError
 
@@ -71,6 +71,7 @@ def test_spellings_of_a_label_are_one_class_and_are_reported():
 def test_annotators_that_differ_in_case_stay_apart_and_are_reported():
     table = code(("u", "bob", "x"), ("u", "Bob", "x"), ("u", "ann", "x"))
     assert table.account[-1].endswith("count apart: 'Bob', 'bob'.")
+    assert "Items whose ids" in code(("u", "a", "x"), ("U", "a", "x")).account[-1]
 
 
 def test_listed_classes_may_differ_only_in_case():
@@ -86,6 +87,11 @@ def test_listed_classes_may_differ_only_in_case():
         ("u,a,joy\nu,b,jyo", {"classes": ["joy"]}, "row 3: 'jyo' is not among the classes 'joy'"),
         ('u,a,"joy, sad"\nu,b,joy\nu,c,sad', {}, "looks like several labels.*--separator=','"),
         ("u,a,joy|sad", {"separator": ";"}, "holds '[|]'"),
+        ('u,a,"joy;sad"\nu,b,joy', {}, "looks like several labels.*--separator=';'"),
+        ('u,a,"joy\nsad"\nu,b,joy', {}, "looks like several labels"),
+        ('u,a,"[{""label"": ""joy""}]"', {}, "is nested data"),
+        ("u,a," + "[" * 100_000, {}, "is nested data"),
+        ("1.23457E+15,a,joy", {}, "row 2: item is 1.23457E.15, a long id that a spreadsheet"),
         ("", {}, "there are no votes"),
         ("\n".join(f"u,a,text {n}" for n in range(2001)), {}, "2,001 different labels"),
     ],
@@ -95,12 +101,16 @@ def test_faults_name_the_file_and_the_cause(tmp_path, rows, options, message):
     path = tmp_path / "votes.csv"
     path.write_text(f"item,annotator,labels\n{rows}\n")
     with pytest.raises(InputError, match=f"votes.csv.*{message}"):
-        read_votes(path, **options)
+        read_votes(path, Layout(**options))
 
 
-def test_too_many_cells_are_refused(monkeypatch):
-    monkeypatch.setattr(votes_module, "MOST_CELLS", 3)
-    with pytest.raises(InputError, match="2 votes times 2 classes is over the limit"):
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [("MOST_CELLS", "4 votes times classes"), ("MOST_ANSWERS", "2 different answers")],
+)
+def test_limits_on_label_sets(monkeypatch, limit, message):
+    monkeypatch.setattr(labels_module, limit, 1)
+    with pytest.raises(InputError, match=f"{message}, and the limit is 1"):
         code(("u", "a", "x"), ("v", "a", "y"))
 
 
@@ -124,31 +134,49 @@ def test_unusable_gold_is_refused(rows, message):
         gold_of(*rows)
 
 
-def test_label_studio_skips_abstain_and_empty_results_vote_for_none(tmp_path):
-    def choice(field, label):
-        return {"type": "choices", "from_name": field, "value": {"choices": [label]}}
+@pytest.mark.parametrize(
+    ("cell", "labels"),
+    [
+        ("['joy', \"don't\"]", "don't|joy"),
+        ("['joy' 'sad']", "joy|sad"),
+        ("{'joy'}", "joy"),
+        ("('joy',)", "joy"),
+        ('["\\u559c\\u3073"]', "喜び"),
+        ('{"choices": ["joy", "sad"]}', "joy|sad"),
+        ('[["mood", "joy"]]', "mood/joy"),
+        ("[0, 2]", "0|2"),
+        ("[]", ""),
+        ("{}", ""),
+        ("[laughs]", "[laughs]"),
+        ("(1)", "(1)"),
+    ],
+)
+def test_lists_as_programs_save_them(cell, labels):
+    assert rows_of(code(("u", "a", cell))) == [("u", "a", labels)]
 
-    annotations = [
-        {"completed_by": "a", "result": [choice("mood", "joy"), choice("noise", "low")]},
-        {"completed_by": "b", "result": [choice("mood", "sad")], "was_cancelled": True},
-        {"completed_by": {"id": "c"}, "result": []},
-    ]
-    path = tmp_path / "export.json"
-    path.write_text(json.dumps([{"id": 1, "annotations": annotations}]))
-    with pytest.raises(InputError, match="--labels with one of its fields: 'mood', 'noise'"):
-        from_label_studio(path, None)
-    rows, skips = from_label_studio(path, "mood")
-    assert (rows_of(code_votes(rows, "export")), skips) == ([("1", "a", "joy"), ("1", "c", "")], 1)
-    path.write_text('{"id": 1}')
-    with pytest.raises(InputError, match="not Label Studio's JSON export"):
-        from_label_studio(path, None)
+
+def test_numbers_and_marks_that_programs_respell_are_one_class():
+    cells = ["1", "1", "1.0", "don't", "don't", "don\u2019t"]
+    assert list(code(*((n, "a", cell) for n, cell in enumerate(cells))).classes) == ["1", "don't"]
 
 
-def test_labels_as_pandas_saves_them():
-    cells = ["['joy', \"don't\"]", "[]", "[1, 2]", "1.0", "1", "[laughs]"]
-    table = code(*((str(n), "a", cell) for n, cell in enumerate(cells)))
-    expected = ["don't|joy", "", "1|2", "1", "1", "[laughs]"]
-    assert [labels for *_, labels in rows_of(table)] == expected
+@given(arrays(np.int64, st.integers(0, 9), elements=st.integers(-2, 40)))
+def test_ranks_agree_with_numpy(numbers):
+    places, distinct = rank_numbers(numbers)
+    assert distinct.tolist() == np.unique(numbers).tolist()
+    assert distinct[places].tolist() == numbers.tolist()
+
+
+@pytest.mark.parametrize(
+    ("singles", "doubles", "split"),
+    [(30, "u", True), (300, "uv", True), (5, "u", False), (30, "uv", False), (300, "uu", False)],
+)
+def test_only_rare_double_ticks_that_nobody_seconds_are_split(singles, doubles, split):
+    rows = [(f"i{n}", "a", "x") for n in range(singles)]
+    table = code(*rows, *((item, f"b{n}", "x|y") for n, item in enumerate(doubles)))
+    after = rows_of(table._replace(votes=split_strays(table.votes)))
+    halves = [(item, f"b{n}", label) for n, item in enumerate(doubles) for label in "xy"]
+    assert after == (sorted(rows + halves) if split else rows_of(table))
 
 
 def test_ids_that_look_alike_are_pointed_out():

@@ -1,0 +1,61 @@
+"""What the readers of all formats share: their result, their limits and the header's place."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from madjax.errors import check_limit
+
+TEXT = pa.large_string()  # pandas' own, so that columns are handed over without a copy
+# White space, and the invisible characters that pasting and joining files leave.
+PADDING = " \t\r\n\v\f\0\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+TOP_ROWS = 21  # the header is among them
+MOST_BYTES = 2_000_000_000
+MOST_CELL_BYTES = 1_000_000
+MOST_COLUMNS = 20_000
+MOST_CELLS = 250_000_000
+
+
+class Grid(NamedTuple):
+    """A file's header and the cells under it, as text."""
+
+    names: list[str]
+    columns: list[pa.ChunkedArray]  # null where a row lacks the cell
+    rows: pd.Index  # each row's number, as a spreadsheet or an editor shows it
+    faults: dict[int, tuple[int, str]]  # by column: a row whose cell cannot be trusted, and why
+    notes: list[str]
+
+
+class Header(NamedTuple):
+    fit: tuple[int, int]  # the greater, the more surely a header
+    position: int
+    names: list[str]
+
+
+def column_key(name: str) -> str:
+    """The form in which column names are compared: without regard to case or spacing."""
+    return " ".join(name.strip(PADDING).casefold().split())
+
+
+def find_header(top: Sequence[Sequence[str]], sought: Sequence[str]) -> Header:
+    """The first row with most of the `sought` names or, where none has any, the first full row."""
+    keys = [set(map(column_key, row)) - {""} for row in top]
+    widest, wanted = max(map(len, keys), default=0), set(map(column_key, sought))
+    fits = [(len(row & wanted), widest if 2 * len(row) > widest else len(row)) for row in keys]
+    if not widest:
+        return Header((0, 0), 0, [])
+    position = fits.index(max(fits))
+    return Header(fits[position], position, [name.strip(PADDING) for name in top[position]])
+
+
+def title_note(top: Sequence[Sequence[str]], header: Header) -> list[str]:
+    titles = sum(any(map(column_key, row)) for row in top[: header.position])
+    return [f"Title rows above the header: {titles}."] if titles else []
+
+
+def check_shape(path: Path, rows: int, columns: int) -> None:
+    check_limit(path, columns, MOST_COLUMNS, "columns")
+    check_limit(path, rows * columns, MOST_CELLS, "cells")

@@ -1,0 +1,135 @@
+"""Reads a file of any known format into a table of text."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from madjax.data.tables import grid
+from madjax.data.tables.delimited import read_delimited
+from madjax.data.tables.grid import column_key
+from madjax.data.tables.records import read_records, records_grid
+from madjax.data.tables.table import Table
+from madjax.errors import InputError, check_limit, some_of
+
+log = logging.getLogger(__name__)
+
+JSON = (".jsonl", ".ndjson", ".json")
+_EXCEL, _PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
+_OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_SUFFIXES = (".csv", ".tsv", *_EXCEL, *_PARQUET, *JSON, *_OTHER_SPREADSHEETS)
+_COPYING_SECONDS = 60  # Files copied together count as equally old.
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """Every cell as stripped text, by row number and by the `column_key` of its column's name.
+
+    A spoilt cell is refused in the `required` and `optional` columns, and kept in others.
+    """
+    table = load_table(path, required)
+    table.pick(list(dict.fromkeys(map(table.need, required))))
+    table.pick(list(filter(None, dict.fromkeys(map(table.find, optional)))), whole=False)
+    if table.notes:
+        log.info("%s: %s", path, " ".join(table.notes))
+    cells = table.cells.loc[:, table.cells.columns != ""].rename(columns=column_key)
+    for name in cells.columns[cells.columns.duplicated()]:
+        raise InputError(f"{path}: two columns are named {name!r}")
+    return cells.fillna("")
+
+
+def load_table(path: Path, sought: Sequence[str] = (), sheet: str | None = None) -> Table:
+    """The suffix tells the format. `sought` names columns by which to know the header."""
+    check_file(path)
+    suffix = path.suffix.lower()
+    if suffix in _EXCEL:
+        from madjax.data.tables.workbook import read_workbook
+
+        return tidy(path, read_workbook(path, sought, sheet))
+    if suffix in _OTHER_SPREADSHEETS:
+        raise InputError(f"{path}: save it as .xlsx or .csv")
+    if sheet is not None:
+        raise InputError(f"{path}: only an Excel workbook has sheets")
+    if suffix in _PARQUET:
+        from madjax.data.tables.parquet import read_parquet
+
+        return tidy(path, read_parquet(path))
+    if suffix in JSON:
+        return tidy(path, records_grid(path, read_records(path)))
+    return tidy(path, read_delimited(path, sought))
+
+
+def find_table(default: Path) -> Path:
+    """`default` if it exists, or else the one table beside it with the same stem."""
+    found = [
+        path
+        for path in sorted(default.parent.glob("*.*"))
+        if path.stem.casefold() == default.stem and path.suffix.lower() in _SUFFIXES
+    ]
+    if len(found) > 1 and default not in found:
+        raise InputError(f"{default.parent}: keep one of {some_of(path.name for path in found)}")
+    for other in found if default in found else ():
+        if other.stat().st_mtime > default.stat().st_mtime + _COPYING_SECONDS:
+            raise InputError(f"{other}: is newer than {default.name} beside it; keep one of them")
+    return found[0] if len(found) == 1 else default
+
+
+def check_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    check_limit(path, path.stat().st_size, grid.MOST_BYTES, "bytes")
+
+
+def tidy(path: Path, found: grid.Grid) -> Table:
+    """Strips cells, and drops empty rows and repeats of the header. Empties `found.columns`."""
+    names = [name.strip(grid.PADDING) for name in found.names]
+    faults = {
+        names[position]: f"{path}, row {row}: {names[position]} {cause}"
+        for position, (row, cause) in found.faults.items()
+    }
+    last_named = max((position for position, name in enumerate(names) if name), default=-1)
+    used, repeated = np.zeros(len(found.rows), bool), np.ones(len(found.rows), bool)
+    columns, kept, unnamed = [], [], 0
+    for position, name in enumerate(names):
+        # One at a time, so that the table is never held twice.
+        cells = pc.utf8_trim(found.columns.pop(0), grid.PADDING)
+        lengths = pc.binary_length(cells).fill_null(0).to_numpy()
+        if lengths.max(initial=0) > grid.MOST_CELL_BYTES:
+            where = f"{path}, row {found.rows[lengths.argmax()]}"
+            check_limit(where, lengths.max(), grid.MOST_CELL_BYTES, "bytes in a cell")
+        filled = lengths > 0
+        if name:
+            used |= filled
+            repeated &= _equal(cells, name) if repeated.any() else False
+        elif not filled.any() or (position == 0 and _numbers_rows(cells)):
+            continue
+        else:
+            where = f"{path}, row {found.rows[filled.argmax()]}"
+            if position == last_named + 1:
+                raise InputError(
+                    f"{where}: more cells than the header has names; join labels by '|' in one cell"
+                )
+            faults[""], unnamed = f"{where}: column {position + 1} has no name", unnamed + 1
+        columns.append(pd.Series(cells, found.rows, str))
+        kept.append(name)
+    table = pd.DataFrame(dict(enumerate(columns)), found.rows, copy=False).set_axis(kept, axis=1)
+    counts = {
+        "Empty rows": (~used).sum(),
+        "Repeats of the header": (repeated & used).sum(),
+        "Columns without a name": unnamed,
+    }
+    notes = [f"{what}, passed over: {count:,}." for what, count in counts.items() if count]
+    rows = used & ~repeated
+    return Table(str(path), table if rows.all() else table[rows], faults, (*found.notes, *notes))
+
+
+def _equal(cells: pa.ChunkedArray, text: str) -> np.ndarray:
+    return pc.equal(cells, text).fill_null(False).to_numpy()
+
+
+def _numbers_rows(cells: pa.ChunkedArray) -> bool:
+    """pandas and R save row numbers in a first column without a name."""
+    return pc.all(pc.match_substring_regex(cells, r"^\d*$")).as_py()

@@ -1,0 +1,72 @@
+"""Unfolds a table with a column per annotator, or per item, into a row per filled cell."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from madjax.data.labels import label_key, split_cell
+from madjax.data.layout import Layout
+from madjax.data.tables import Table, column_key
+from madjax.errors import InputError, some_of
+
+_SUMMARIES = {"total", "sum", "mean", "average", "合計", "平均"}
+_MISSING = ("NA", "NaN", "nan", "#N/A")  # what R, pandas and Excel leave in a gap
+_FEWEST_TO_JUDGE = 5
+
+
+def unfold(table: Table, ids: pd.Series, names: Sequence[str], layout: Layout) -> pd.DataFrame:
+    """The row's id, the column's name and the cell. Unused ids and names stay as categories."""
+    if not names:
+        raise InputError(f"{table.source}: has no column of answers beside {ids.name!r}")
+    if len(ids) and column_key(ids.iloc[-1]) in _SUMMARIES:
+        raise InputError(
+            f"{table.source}, row {ids.index[-1]}: {ids.iloc[-1]!r} looks like a summary of the "
+            "rows above; delete it or, if it is an id, move it up"
+        )
+    cells = table.pick(names, whole=False).set_axis(pd.RangeIndex(len(ids)))
+    filled = [column[column != ""] for _, column in cells.items()]
+    if "*" in (*layout.annotator_columns, *layout.item_columns):
+        _check_answers_alike(table.source, filled, layout)
+    answers = pd.concat(filled)
+    column = np.repeat(np.arange(len(names)), list(map(len, filled)))
+    rows = pd.DataFrame(
+        {
+            "row": ids.astype("category").array.take(answers.index.to_numpy()),
+            "column": pd.Categorical.from_codes(column, pd.Index(names)),
+            "cell": answers.array,
+        },
+        ids.index[answers.index],
+    )
+    if not layout.skip and layout.classes is None:
+        for row, text in rows["cell"][rows["cell"].isin(_MISSING)].head(1).items():
+            raise InputError(
+                f"{table.source}, row {row}: {text!r} may be a gap or a label; pass --skip={text} "
+                "for a gap, or list it in --classes"
+            )
+    return rows
+
+
+def _check_answers_alike(source: str, columns: list[pd.Series], layout: Layout) -> None:
+    """Refuses a column of times, texts or remarks among those that were taken unnamed."""
+    found = [
+        {
+            label_key(label)
+            for cell in cells.unique()
+            for label in split_cell(cell, layout.separator)
+        }
+        for cells in columns
+    ]
+    uses = Counter(label for labels in found for label in labels)
+    odd = []
+    for cells, labels in zip(columns, found, strict=True):
+        alone = 0 < len(labels) < len(uses) and all(uses[label] == 1 for label in labels)
+        if alone and len(cells) >= _FEWEST_TO_JUDGE:
+            odd.append(cells.name)
+    if odd:
+        flag = "--item-columns" if layout.item_columns else "--annotator-columns"
+        raise InputError(
+            f"{source}: no other column has the answers under {some_of(odd)}; name the columns "
+            f"of answers, as in {flag}=FIRST..LAST"
+        )

@@ -1,0 +1,188 @@
+"""Each layout gives the votes that a table with a row per vote gives."""
+
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from madjax.data.labels import join_labels
+from madjax.data.layout import Layout, read_layout
+from madjax.data.vote_input import VoteInput, read_vote_input
+from madjax.data.votes import read_votes
+from madjax.errors import InputError
+
+
+def read(folder, text, name="votes.csv", **layout):
+    (folder / name).write_text(text, encoding="utf-8")
+    return read_votes(folder / name, Layout(**layout))
+
+
+def votes_of(table):
+    item, annotator, chosen = table.votes
+    pairs = zip(table.items[item], table.annotators[annotator], strict=True)
+    return dict(zip(pairs, join_labels(chosen, table.classes), strict=True))
+
+
+pairs = st.tuples(st.sampled_from(["007", "7", "u"]), st.sampled_from(["A", "a", "NA"]))
+
+
+@given(st.dictionaries(pairs, st.sampled_from(["", "x", "y", "x|y"]), min_size=1))
+def test_all_layouts_hold_the_same_votes(tmp_path_factory, votes):
+    folder = tmp_path_factory.mktemp("layouts")
+    long = pd.Series(votes, name="labels").rename_axis(["item", "annotator"])
+    wide = long.replace("", "[]").unstack()
+    ticks = pd.DataFrame({name: long.str.contains(name).astype(int) for name in "xy"})
+    for table, layout in [
+        (long, {}),
+        (wide, {"annotator_columns": ["*"]}),
+        (wide.T, {"item_columns": ["*"]}),
+        (ticks, {"class_columns": ["*"]}),
+        (ticks.astype(bool), {"class_columns": ["x..y"]}),
+        (ticks * 4 + 1, {"rules": ["x=x>3", "y=4<y<=5"]}),
+    ]:
+        assert votes_of(read(folder, table.to_csv(), **layout)) == votes
+
+
+def test_an_anonymous_form_has_an_annotator_per_row(tmp_path):
+    form = 'Timestamp,Clip 1,Clip 2\n9:00,"joy, sad",joy\n9:05,,sad\n'
+    table = read(tmp_path, form, item_columns=["clip *"], separator=",")
+    assert votes_of(table) == {
+        ("Clip 1", "row 2"): "joy|sad",
+        ("Clip 2", "row 2"): "joy",
+        ("Clip 2", "row 3"): "sad",
+    }
+    assert table.account == (
+        "2 rows: 3 votes on 2 items by 2 annotators, in 2 classes, with 0 repeats and 0 skips.",
+        "Classes: 'joy', 'sad'.",
+        "Columns of items: 'Clip 1', 'Clip 2'.",
+        "Columns passed over: 'Timestamp'.",
+        "Empty cells, taken as not looked at: 1.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("u,a,1,0\nu,b,0,0\nu,c,,", {"a": "joy", "b": ""}),
+        ("u,a,x,\nu,b,,", {"a": "joy", "b": ""}),
+        ("u,a,Joy,\nu,b,,sad", {"a": "joy", "b": "sad"}),
+        ("u,a,\u25cb,\u00d7\nu,b,1.0,YES", {"a": "joy", "b": "joy|sad"}),
+    ],
+)
+def test_marks_in_columns_of_classes(tmp_path, rows, expected):
+    table = read(tmp_path, f"item,annotator,joy,sad\n{rows}", class_columns=["*"])
+    assert {who: labels for (_, who), labels in votes_of(table).items()} == expected
+
+
+def test_ratings_in_a_wide_table_with_decimal_commas(tmp_path):
+    text = "item;a;b;c;d\nu;4;4,5;\uff11\uff10;NA\n"
+    rules = ["fluency<=4", "top=fluency=10"]
+    table = read(tmp_path, text, annotator_columns=["*"], rules=rules, skip=["NA"])
+    assert votes_of(table) == {("u", "a"): "fluency<=4", ("u", "b"): "", ("u", "c"): "top"}
+    assert table.account[0].endswith("and 1 skips.")
+
+
+@pytest.mark.parametrize("status", ["AssignmentStatus", "ASSIGNMENT:status"])
+def test_rejected_work_is_no_vote(tmp_path, status):
+    text = (
+        f"IN:url\tOUT:mood\tworker_id\t{status}\nu\tjoy\ta\tAPPROVED\n\t\t\t\nv\tx\tb\tRejected\n"
+    )
+    table = read(tmp_path, text, item="IN:url", annotator="worker_id", labels="OUT:mood")
+    assert (votes_of(table), list(table.items)) == ({("u", "a"): "joy"}, ["u", "v"])
+    assert "Rows that are rejected, and so no vote: 1." in table.account
+
+
+def test_crowd_kits_names_and_an_empty_answer_as_a_skip(tmp_path):
+    table = read(tmp_path, "task,worker,label\nu,a,joy\nu,b,\n", skip=[""])
+    assert votes_of(table) == {("u", "a"): "joy"}
+
+
+WIDE = {"annotator_columns": ["*"]}
+RATED = "item,annotator,s,t\nu,a,"
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "message"),
+    [
+        ("item,a,b\nu,x,x", {}, "no column 'annotator'.*--annotator-columns"),
+        ("item,a,,c\nu,x,x,x", WIDE, "row 2: column 3 has no name"),
+        ("item,a,a\nu,x,x", WIDE, "two columns are named 'a'"),
+        ("item,a,b\nu,x,NA", WIDE, "row 2: 'NA' may be a gap or a label"),
+        ("item,a,b\nu,1,2\nTotal,1,2", WIDE, "row 3: 'Total' looks like a summary"),
+        ("item,a,b\n,x,x", WIDE, "row 2: item is empty"),
+        ("item\nu", WIDE, "no column of answers"),
+        ("item,a,b,text\n" + "u,x,x,hello\n" * 5, WIDE, "the answers under 'text'"),
+        (RATED + "1,3", {"class_columns": ["s,t"]}, "row 2: t is '3', not 1 or 0"),
+        (RATED + "\u25cb,x", {"class_columns": ["s,t"]}, "row 2: t is 'x'"),
+        (RATED + "1,", {"rules": ["s<2", "t<2"]}, "row 2: the rating '' under 't' is no number"),
+        (RATED + "inf,1", {"rules": ["s<2"]}, "'inf' under 's' is no number"),
+        (RATED + '"1,234",1', {"rules": ["s<2"]}, "a decimal comma or a thousands comma"),
+        (RATED + "1,1", {"rules": ["s"]}, "cannot read the rule 's'"),
+        (RATED + "1,1", {"rules": ["low=s<2", "low=t<2"]}, "two rules name the same class"),
+        (RATED + "1,1", {"rules": ["s<2"], "labels": "t"}, "both rules and labels"),
+        (RATED + "1,1", {"labels": "item"}, "'item' cannot serve twice"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(tmp_path, text, layout, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text, **layout)
+
+
+def test_label_studio(tmp_path):
+    def field(name, kind, value):
+        return {"type": kind, "from_name": name, "value": {kind: value}}
+
+    full = [field("mood", "choices", ["joy"]), field("topic", "taxonomy", [["a", "b"]])]
+    annotations = [
+        {"completed_by": "a", "result": [*full, field("stars", "rating", 2)]},
+        {"completed_by": "b", "result": full, "was_cancelled": True},
+        {"completed_by": {"id": 3}, "result": []},
+    ]
+    tasks = [{"id": 1, "data": {"clip": "u"}, "annotations": annotations}]
+    export = json.dumps([*tasks, {"id": 2, "data": {"clip": "v"}, "annotations": []}])
+    with pytest.raises(InputError, match="--labels with one of its fields: 'mood', 'topic'"):
+        read(tmp_path, export, "export.json")
+    table = read(tmp_path, export, "export.json", labels="mood")
+    assert votes_of(table) == {("1", "a"): "joy", ("1", "3"): ""}
+    assert list(table.items) == ["1", "2"] and table.account[0].endswith("and 1 skips.")
+    table = read(tmp_path, export, "export.json", labels="topic", item="clip")
+    assert votes_of(table)["u", "a"] == "a/b"
+    assert votes_of(read(tmp_path, export, "e.json", rules=["stars<3"])) == {("1", "a"): "stars<3"}
+    with pytest.raises(InputError, match=r"not Label Studio's JSON export.*lacks 'completed_by'"):
+        read(tmp_path, '[{"id": 1, "annotations": [{}]}]', "export.json")
+
+
+@pytest.mark.parametrize("gold", ["item,labels\nu,LOW", "Task;low;high\nu;1;0", "item,s\nu,1"])
+def test_gold_as_labels_ticks_or_ratings(tmp_path, gold):
+    (tmp_path / "votes.csv").write_text("item,annotator,s\nu,a,5")
+    (tmp_path / "gold.csv").write_text(gold)
+    layout = {"rules": ["low=s<2", "high=s>4"]}
+    given = VoteInput(tmp_path / "votes.csv", layout, gold=tmp_path / "gold.csv")
+    assert read_vote_input(given)[1].chosen.tolist() == [[True, False]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("item = ", "not TOML"), ("wide = true", "unknown key 'wide'"), ("item = 1", "must be text")],
+)
+def test_a_bad_layout_file_is_refused(tmp_path, text, message):
+    (tmp_path / "layout.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_layout(tmp_path)
+
+
+def test_real_exports(real_data):
+    exports = real_data / "exports"
+    layout = Layout(annotator="Pseudo", item_columns=["Image*"], separator=",")
+    form = read_votes(exports / "google_form.csv", layout)
+    long = read_votes(real_data / "votes/football/annotations.csv")
+    assert list(votes_of(form).values()) == list(votes_of(long).values())
+    batch = read_votes(
+        exports / "mturk_batch.csv", Layout("Input.sent_id", "WorkerId", "Answer.Q1")
+    )
+    assert batch.votes.chosen.shape == (60, 4)
+    studio = read_votes(exports / "label_studio.json")
+    assert len(studio.votes.item) == 16 and studio.account[0].endswith("and 2 skips.")
+    assert "Killed/Feloniously Killed" in studio.classes
