@@ -67,18 +67,22 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path, version: int | None = None) -> dict[str, Any]:
-    """Reads a JSON object; with `version`, one of our stored formats."""
+    """Reads a JSON object; with `version`, a stored format of ours, up to that version."""
     try:
         value = json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path}: damaged: {error}") from error
     if not isinstance(value, dict):
         raise InputError(f"{path}: damaged: not a JSON object")
-    if version is not None and value.get("format_version") != version:
-        raise InputError(
-            f"{path}: has format version {value.get('format_version')}, and this madjax reads "
-            f"version {version}; upgrade madjax"
-        )
+    if version is not None:
+        stored = value.get("format_version")
+        if type(stored) is not int or stored < 1:
+            raise InputError(f"{path}: damaged: its format_version is {stored!r}")
+        if stored > version:
+            raise InputError(
+                f"{path}: has format version {stored}, and this madjax reads up to version "
+                f"{version}; upgrade madjax"
+            )
     return value
 
 
