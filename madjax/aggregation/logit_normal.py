@@ -14,6 +14,7 @@ import numpy as np
 from jax.scipy.special import logit
 
 from madjax.aggregation.em import Fit, Stopping, run_em
+from madjax.aggregation.moments import Moments, normal_quadrature
 
 _PRIOR_ITEMS = 6.0  # the strength of the prior that classes are uncorrelated
 _NEWTON_STEPS, _NODES = 2, 5
@@ -42,17 +43,16 @@ def logit_normal_shares(
     ticks: jax.Array,
     votes: jax.Array,
     num_items: jax.Array,
-    mean: jax.Array,
-    spread: jax.Array,
+    moments: Moments,
     stopping: Stopping,
 ) -> Fit:
     """Posterior mean shares [N, K], from `ticks` [N, K] out of `votes` [N, 1], both padded.
 
-    The prior's mean and correlations are learned. Its size is held where the shares' variances
-    add up to `spread`: labels that compete within one vote would otherwise inflate it.
+    The prior's mean and correlations are learned. Its size is held at what `moments` measured:
+    labels that compete within one vote would otherwise inflate it.
     """
-    variance = _variance_for(mean, spread)
-    independent = variance * jnp.eye(len(mean))
+    mean = moments.mean
+    independent = moments.log_odds_variance * jnp.eye(len(mean))
     # Items are dealt into blocks. The first, an even sample of all, teaches the prior to the rest.
     num_blocks = -(-num_items // _BLOCK)
     first_block = jnp.arange(min(_BLOCK, len(ticks))) * num_blocks
@@ -73,7 +73,7 @@ def logit_normal_shares(
             done.converged & fit.converged,
         )
 
-    prior = _Prior(_centre_for(mean, variance), independent, 0 * mean)
+    prior = _Prior(jnp.asarray(moments.log_odds_mean), independent, jnp.zeros(len(mean)))
     start = Fit(jnp.zeros(ticks.shape), prior, jnp.int32(0), jnp.bool_(True))
     return jax.lax.fori_loop(0, num_blocks, fit_block, start)
 
@@ -108,9 +108,9 @@ def _learn(prior: _Prior, shift: jax.Array, real: jax.Array, independent: jax.Ar
 
 
 def _gaussian_posterior(prior: _Prior, shift: jax.Array) -> tuple[jax.Array, jax.Array]:
-    inverse = jnp.linalg.inv(prior.covariance)
-    covariance = jnp.linalg.inv(inverse + jnp.diag(prior.precision))
-    return (shift + inverse @ prior.mean) @ covariance, covariance
+    system = jnp.eye(len(prior.mean)) + prior.covariance * prior.precision
+    covariance = jnp.linalg.solve(system, prior.covariance)
+    return prior.mean + (shift - prior.precision * prior.mean) @ covariance, covariance
 
 
 def _with_own_count(
@@ -127,7 +127,7 @@ def _with_own_count(
         softplus = jnp.maximum(point, 0) + jnp.log(1 + jnp.exp(-jnp.abs(point)))
         return ticks * point - votes * softplus - precision * (point - centre) ** 2 / 2
 
-    nodes, weights = _normal_quadrature(_NODES)
+    nodes, weights = normal_quadrature(_NODES)
     steps = [node * jax.lax.rsqrt(curvature) for node in nodes]
     # Lists instead of an axis of nodes, which XLA would store and then reduce slowly.
     scores = [
@@ -144,23 +144,3 @@ def _with_own_count(
     drift = mean_of(lambda step: step)
     share = mean_of(lambda step: jax.nn.sigmoid(mode + step))
     return share, mode, mode + drift, mean_of(jnp.square) - drift**2
-
-
-def _variance_for(mean: jax.Array, spread: jax.Array) -> jax.Array:
-    """The variance of log-odds at which shares with these means have this total variance."""
-    nodes, weights = _normal_quadrature(31)
-    variances = jnp.geomspace(0.05, 16, 48)[:, None]
-    points = _centre_for(mean, variances)[..., None] + jnp.sqrt(variances)[..., None] * nodes
-    shares = jax.nn.sigmoid(points)
-    spreads = (shares**2 @ weights - (shares @ weights) ** 2).sum(1)
-    return jnp.interp(spread, spreads, variances[:, 0])
-
-
-def _centre_for(mean: jax.Array, variance: jax.Array) -> jax.Array:
-    """The mean log-odds that gives this mean share, by the probit approximation."""
-    return logit(jnp.clip(mean, 1e-6, 1 - 1e-6)) * jnp.sqrt(1 + jnp.pi / 8 * variance)
-
-
-def _normal_quadrature(points: int) -> tuple[np.ndarray, np.ndarray]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(points)
-    return nodes, weights / weights.sum()

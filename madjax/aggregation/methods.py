@@ -14,6 +14,7 @@ from madjax.aggregation.confusion import dawid_skene, one_coin
 from madjax.aggregation.ebcc import ebcc
 from madjax.aggregation.em import Fit, Stopping
 from madjax.aggregation.joint import fit_label_sets, given_sets
+from madjax.aggregation.moments import measure_moments
 from madjax.aggregation.problem import Problem, count_ticks, pose
 from madjax.aggregation.shares import expected_shares
 from madjax.data.gold import Gold
@@ -78,7 +79,8 @@ def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.nd
         shares = count_ticks(votes.item, votes.chosen, num_items) / per_item
     if method == "auto" and votes.chosen.any():
         problem, items, classes = pose(votes, _no_gold(shares.shape[1]), count_none=True)
-        fit = expected_shares(question_per_class(problem), _COARSE)
+        moments = measure_moments(problem)
+        fit = expected_shares(question_per_class(problem), moments, _COARSE)
         expected = np.asarray(fit.posterior)[: problem.num_items]
         if problem.exclusive:
             expected = expected / expected.sum(1, keepdims=True)

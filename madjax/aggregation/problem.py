@@ -12,7 +12,7 @@ from madjax.data.votes import Votes
 from madjax.errors import InputError
 
 # Votes are taken a slice at a time, so that temporary arrays are small and stay in cache.
-_SLICE = 1 << 16
+_SLICE, _SETS_AT_ONCE = 1 << 16, 1 << 12
 
 
 class Problem(NamedTuple):
@@ -72,7 +72,7 @@ def count_ticks(group: np.ndarray, chosen: np.ndarray, num_groups: int) -> np.nd
     """[groups, K]: how many of each group's votes chose each class."""
     num_classes = chosen.shape[1]
     counts = np.zeros((num_groups, num_classes), np.int64)
-    for part in _slices(len(group)):
+    for part in _slices(len(group), _SLICE):
         vote, label = np.divmod(np.flatnonzero(chosen[part]), max(num_classes, 1))
         np.add.at(counts.ravel(), group[part].take(vote) * np.int64(num_classes) + label, 1)
     return counts
@@ -85,9 +85,15 @@ def rank_codes(codes: np.ndarray, beyond: int) -> tuple[np.ndarray, np.ndarray]:
     return (occurs.cumsum(dtype=np.int32) - 1).take(codes), occurs.nonzero()[0]
 
 
-def count_pairs(sets: np.ndarray, answer: np.ndarray) -> np.ndarray:
+def count_pairs(
+    sets: np.ndarray, answer: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
     """[K, K]: how many votes chose both classes."""
-    return (sets.T * np.bincount(answer, minlength=len(sets)).astype(float)) @ sets
+    given = np.bincount(answer, weights, len(sets)).astype(float)
+    pairs = np.zeros((sets.shape[1], sets.shape[1]))
+    for part in _slices(len(sets), _SETS_AT_ONCE):
+        pairs += (sets[part].T * given[part]) @ sets[part]
+    return pairs
 
 
 def _in_nameless_order(
@@ -102,14 +108,14 @@ def _in_nameless_order(
     if int(item.max()).bit_length() + annotator_bits + answer_bits > 63:
         raise InputError("items times annotators times different answers is over the limit of 2^60")
     signature = np.zeros(int(annotator.max()) + 1, np.uint64)
-    for part in _slices(len(item)):
+    for part in _slices(len(item), _SLICE):
         hashes = pd.util.hash_array(item[part].astype(np.int64) << answer_bits | answer[part])
         np.add.at(signature, annotator[part], hashes | np.uint64(1))
     # Those without votes have the signature zero, and so come last.
     rank = np.argsort(np.argsort(~signature)) << answer_bits
     keys = item.astype(np.int64)
     keys <<= annotator_bits + answer_bits
-    for part in _slices(len(item)):
+    for part in _slices(len(item), _SLICE):
         keys[part] |= rank.take(annotator[part]) | answer[part]
     keys.sort()
     answer = keys.astype(np.int32) & (1 << answer_bits) - 1
@@ -117,5 +123,5 @@ def _in_nameless_order(
     return keys.astype(np.int32) & (1 << annotator_bits) - 1, answer
 
 
-def _slices(length: int) -> Iterator[slice]:
-    return (slice(start, start + _SLICE) for start in range(0, length, _SLICE))
+def _slices(length: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, length, size))

@@ -7,7 +7,15 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from madjax.aggregation import Stopping, aggregate, ballots, hierarchical, logit_normal, shares
+from madjax.aggregation import (
+    Stopping,
+    aggregate,
+    ballots,
+    hierarchical,
+    logit_normal,
+    moments,
+    shares,
+)
 from madjax.data.labels import join_labels
 from tests.aggregation.simulated import frame_of, problem_of, simulate
 
@@ -32,11 +40,25 @@ def test_margins_equal_those_of_the_full_table():
         assert_allclose(ours, theirs, rtol=1e-5)
 
 
+def test_moments_equal_sums_over_all_pairs_of_votes(monkeypatch):
+    monkeypatch.setattr(moments, "_shrink", lambda covariance, *_: covariance)
+    monkeypatch.setattr(moments, "common_axes", lambda *covariances: covariances)
+    monkeypatch.setattr("madjax.aggregation.problem._SETS_AT_ONCE", 3)
+    problem = problem_of(simulate("multi")[0].sample(frac=0.6, random_state=0))
+    found = moments.measure_moments(problem)
+    centred = problem.sets[problem.answer] - found.mean
+    total = centred.T @ centred / len(centred)
+    partners = (problem.item[:, None] == problem.item) & ~np.eye(len(centred), dtype=bool)
+    weights = partners / np.maximum(partners.sum(1), 1)
+    between = (centred.T @ weights @ centred + 4 * total / 2) / (partners.any(1).sum() + 4)
+    assert_allclose(found.axes, [between, total - between], atol=1e-12)
+
+
 def test_the_linear_estimate_equals_conditioning_a_normal():
     random = np.random.default_rng(0)
     between, within = (np.cov(random.normal(size=(3, 9))) for _ in range(2))
     total, votes = random.normal(size=3), 4
-    found = shares._predictor(shares._Moments(None, between, within))(total, votes)
+    found = shares._predict(moments.common_axes(between, within), total, votes)
     assert_allclose(
         found, between @ np.linalg.solve(between + within / votes, total / 4), atol=1e-5
     )
@@ -86,8 +108,8 @@ def test_single_label_shares_and_probabilities_sum_to_one():
 
 def test_a_prior_learned_from_a_sample_serves_all_items(monkeypatch):
     ticks = np.random.default_rng(0).binomial(3, np.tile(TRUE_SHARES, (9, 1))).astype(np.float32)
-    given = (ticks, np.full((len(ticks), 1), 3.0), len(ticks))
-    given += (TRUE_SHARES.mean(0), TRUE_SHARES.var(0).sum())
+    measured = moments.measure_moments(problem_of(votes_from_shares(TRUE_SHARES, 20, np.ones(20))))
+    given = (ticks, np.full((len(ticks), 1), 3.0), len(ticks), measured)
 
     def fit():
         return jax.jit(partial(logit_normal.logit_normal_shares))(*given, Stopping()).posterior

@@ -7,6 +7,7 @@ from madjax.aggregation import Stopping, aggregate, ballots, hierarchical, joint
 from madjax.aggregation.bwa import bwa
 from madjax.aggregation.confusion import dawid_skene, one_coin
 from madjax.aggregation.ebcc import ebcc
+from madjax.aggregation.moments import measure_moments
 from madjax.aggregation.shares import expected_shares
 from madjax.annotator_report import render_report
 from tests.aggregation.simulated import problem_of, simulate
@@ -63,6 +64,15 @@ def test_the_persistent_cache_serves_another_file(events):
     assert events[CACHE_HIT] == events[COMPILED] == 1
 
 
+@jax.jit
+def shares_of(given, stopping):
+    return expected_shares(*given, stopping)
+
+
+def with_moments(problem):
+    return ballots.question_per_class(problem), measure_moments(problem)
+
+
 def links(problem):
     return joint.link(problem, joint.given_sets(problem))
 
@@ -77,7 +87,7 @@ def links(problem):
         (ebcc, ballots.question_per_class),
         (hierarchical.single_label, ballots.one_question),
         (hierarchical.multi_label, ballots.question_per_class),
-        (expected_shares, ballots.question_per_class),
+        (shares_of, with_moments),
         (joint.joint_dawid_skene, links),
     ],
 )
