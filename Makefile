@@ -56,4 +56,4 @@ tables-affects: $(INSTALLED)
 	$(NEEDS_DATA)$(BIN)/python -m madjax.experiments.affects "$(DATA)/upstream/duan" --out=results/affects
 
 bench-aggregation: $(PEERS)
-	$(NEEDS_DATA)$(BIN)/python benchmarks/aggregation.py "$(DATA)"
+	$(NEEDS_DATA)$(BIN)/python -m benchmarks.aggregation "$(DATA)"

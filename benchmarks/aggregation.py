@@ -1,15 +1,15 @@
-"""Prints each aggregation target beside what is measured. Needs the extra [peers].
+"""Prints each target for accuracy beside what is measured. Needs the extra [peers].
 
-python benchmarks/aggregation.py DATA
+python -m benchmarks.aggregation DATA
 """
 
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-import aggregation_speed
 import numpy as np
 import pandas as pd
+from crowdkit.aggregation import DawidSkene
 
 from madjax.aggregation import aggregate_table
 from madjax.data.gold import Gold, code_gold
@@ -33,7 +33,6 @@ def main() -> None:
         "unseen": unseen_annotators,
         "single": single_label,
         "multi": multi_label,
-        "speed": lambda _: aggregation_speed.rows(),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds votes/")
@@ -130,9 +129,6 @@ def _with_gold(folder: Path) -> tuple[VoteTable, Gold]:
 
 
 def _crowd_kit(table: VoteTable, label: np.ndarray, num_labels: int) -> np.ndarray:
-    # Imported here, since the timed processes import this file and should load one tool each.
-    from crowdkit.aggregation import DawidSkene
-
     frame = pd.DataFrame(
         {"task": table.votes.item, "worker": table.votes.annotator, "label": label}
     )
