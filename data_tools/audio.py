@@ -1,57 +1,108 @@
-"""Decodes a recording's sound, with no system ffmpeg."""
+"""Decodes a recording's sound piece by piece, with no system ffmpeg."""
 
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import av
 import numpy as np
 
+from madjax.data.utterances import Segment
+from madjax.data_tools import media
 from madjax.errors import InputError
 
 SAMPLE_RATE = 16_000
-# How far stated times may pass the sound's end: containers and annotation tools both round.
-_SLACK_SECONDS = 0.25
+_BLOCK_SECONDS = 4
+_LEAST_GAP = 0.1  # seconds; smaller jumps are the rounding of timestamps
 
 
-def decode_audio(path: Path) -> np.ndarray:
-    """The first audio track as 16 kHz mono, with sample 0 at the start of the recording."""
-    try:
-        with av.open(str(path)) as container:
-            if not container.streams.audio:
-                raise InputError(f"{path}: has no audio track")
-            return _decode_track(container, path)
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: cannot be decoded: {error.strerror}") from error
+def sound_blocks(path: Path) -> Iterator[np.ndarray]:
+    """The first audio track at 16 kHz as [channels, samples], from the recording's start.
+
+    Where the track starts late or drops out there is silence, so it keeps time with the picture.
+    """
+    with media.open_recording(path) as container:
+        track, zero = media.first_track(container, "audio", path), media.origin(container)
+        resampler, queue = av.AudioResampler("fltp", rate=SAMPLE_RATE), av.AudioFifo()
+        seconds, form = 0.0, None
+        for frame in container.decode(track):
+            assert isinstance(frame, av.AudioFrame)
+            gap = (frame.time or 0) - zero - seconds
+            this_form = frame.format.name, frame.layout.name, frame.sample_rate
+            if form and this_form != form:
+                raise InputError(f"{path}: its sound changes format at {seconds:.2f} s")
+            if gap > (_LEAST_GAP if form else 0):
+                yield from _resampled(resampler, queue.read(), path)
+                yield from _silence(frame.layout.nb_channels, round(gap * SAMPLE_RATE))
+                seconds += gap
+            # Resampling many frames at once spares most of Python's work.
+            frame.pts, form = None, this_form
+            queue.write(frame)
+            seconds += frame.samples / frame.sample_rate
+            if queue.samples >= _BLOCK_SECONDS * frame.sample_rate:
+                yield from _resampled(resampler, queue.read(), path)
+        if form is None:
+            raise InputError(f"{path}: holds no sound")
+        yield from _resampled(resampler, queue.read(), path)
+        yield from (piece.to_ndarray() for piece in resampler.resample(None))
+        media.check_whole(track, seconds, path)
 
 
-def cut(samples: np.ndarray, start: float | None, end: float | None) -> np.ndarray:
-    """The samples from `start` to `end`, in seconds."""
-    seconds = len(samples) / SAMPLE_RATE
-    start, end = start or 0.0, seconds if end is None else end
-    if start >= seconds or end > seconds + _SLACK_SECONDS:
-        raise InputError(f"[{start:g}, {end:g}] s passes the end of the sound, at {seconds:.2f} s")
-    if not 0 <= start < end:
-        raise InputError(f"[{start:g}, {end:g}] s does not run forwards from 0 or later")
-    return samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
+def cut_sound(
+    path: Path, segments: Sequence[Segment]
+) -> Iterator[tuple[Segment, np.ndarray | InputError]]:
+    """Each segment's samples or fault, in one pass that holds only the segments under way."""
+    ahead = deque(sorted(segments, key=lambda segment: segment.start or 0))
+    pieces: dict[Segment, list[np.ndarray]] = {}
+    position = 0
+    with closing(sound_blocks(path)) as blocks:  # type: ignore[type-var]
+        for block in blocks:
+            offset, position = position, position + block.shape[1]
+            while ahead and _sample_range(ahead[0])[0] < position:
+                pieces[ahead.popleft()] = []
+            for segment in list(pieces):
+                fault = media.times_fault(segment, position / SAMPLE_RATE)
+                if segment.channel > len(block):
+                    fault = f"has no channel {segment.channel}, only {len(block)}"
+                if fault:
+                    del pieces[segment]
+                    yield segment, InputError(f"{path}: {fault}")
+                    continue
+                first, last = _sample_range(segment)
+                part = block[:, max(first - offset, 0) : min(last, position) - offset]
+                pieces[segment].append(one_channel(part, segment.channel))
+                if last <= position:
+                    yield segment, np.concatenate(pieces.pop(segment))
+            if not ahead and not pieces:
+                return
+    for segment in (*pieces, *ahead):
+        if fault := media.end_fault(segment, position / SAMPLE_RATE, "audio"):
+            yield segment, InputError(f"{path}: {fault}")
+        else:
+            yield segment, np.concatenate(pieces.get(segment, [np.zeros(0, np.float32)]))
 
 
-def _decode_track(container: av.container.InputContainer, path: Path) -> np.ndarray:
-    track = container.streams.audio[0]
-    resampler = av.AudioResampler(format="fltp", rate=SAMPLE_RATE)
-    pieces, delay = [], None
-    for frame in container.decode(track):
-        if delay is None:
-            delay = max((frame.time or 0) - (container.start_time or 0) / av.time_base, 0)
-        pieces += [piece.to_ndarray() for piece in resampler.resample(frame)]
-    pieces += [piece.to_ndarray() for piece in resampler.resample(None)]
-    if not pieces:
-        raise InputError(f"{path}: holds no sound")
-    samples = np.concatenate(pieces, axis=1).mean(axis=0)
-    if not np.isfinite(samples).all():
-        raise InputError(f"{path}: has samples that are not finite")
-    # A container with a frame count states its length exactly; others may only estimate it.
-    stated = float((track.duration or 0) * (track.time_base or 0)) if track.frames else 0
-    if len(samples) / SAMPLE_RATE < stated - _SLACK_SECONDS:
-        raise InputError(
-            f"{path}: is cut short: {len(samples) / SAMPLE_RATE:.2f} s of {stated:.2f} s are there"
-        )
-    return np.pad(samples, (round((delay or 0) * SAMPLE_RATE), 0))
+def one_channel(block: np.ndarray, channel: int) -> np.ndarray:
+    return block[channel - 1] if channel else block.mean(axis=0)
+
+
+def _sample_range(segment: Segment) -> tuple[int, float]:
+    last = math.inf if segment.end is None else round(segment.end * SAMPLE_RATE)
+    return round((segment.start or 0) * SAMPLE_RATE), last
+
+
+def _resampled(
+    resampler: av.AudioResampler, frame: av.AudioFrame | None, path: Path
+) -> Iterator[np.ndarray]:
+    for piece in resampler.resample(frame) if frame else ():
+        if not np.isfinite(block := piece.to_ndarray()).all():
+            raise InputError(f"{path}: has samples that are not finite")
+        yield block
+
+
+def _silence(channels: int, samples: int) -> Iterator[np.ndarray]:
+    step = _BLOCK_SECONDS * SAMPLE_RATE
+    for first in range(0, samples, step):
+        yield np.zeros((channels, min(step, samples - first)), np.float32)

@@ -1,18 +1,19 @@
-"""Fills a corpus's feature store, from its audio or from your own arrays.
+"""Fills a corpus's feature store, from its audio, video and text or from your own arrays.
 
-Run it again to resume, or to redo what has changed. A stream keeps the encoder and frame rate that
+Run it again to resume, or to redo what has changed. A stream keeps the encoder and settings that
 it was made with until a flag changes them.
 """
 
 import argparse
 import logging
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from madjax import cli
-from madjax.config import get_extraction_config
-from madjax.errors import InputError
+from madjax.data_tools.streams import KINDS, choose_streams, get_extraction_config, stream_settings
+from madjax.errors import InputError, some_of
 from madjax.flags import describe, override, parse_with_overrides
 
 if TYPE_CHECKING:
@@ -30,11 +31,21 @@ def main() -> None:
     )
     parser.add_argument("corpus", type=Path, help="a folder with utterances.csv")
     parser.add_argument(
+        "--streams",
+        help=f"which to make, joined by commas: {', '.join(KINDS)}; by default, each with a column",
+    )
+    parser.add_argument(
+        "--like",
+        type=Path,
+        metavar="RUN",
+        help="use the streams, encoders and settings that this run was trained on",
+    )
+    parser.add_argument(
         "--arrays",
         action="append",
         default=[],
         metavar="NAME=FILE.npz",
-        help="store FILE's arrays, one per item id, as stream NAME, and skip audio; repeatable",
+        help="store FILE's arrays, one per item id, as stream NAME, and encode nothing; repeatable",
     )
     parser.add_argument(
         "--encoder",
@@ -43,9 +54,9 @@ def main() -> None:
     flags, overrides = parse_with_overrides(parser)
     override(get_extraction_config(), overrides)
     if flags.encoder and not flags.arrays:
-        raise InputError("--encoder only names --arrays; for audio, use --config.speech.encoder")
-    if overrides and flags.arrays:
-        raise InputError("--arrays encodes no audio; give --config flags in a call of their own")
+        raise InputError("--encoder only names --arrays; use --config.speech.encoder and the like")
+    if flags.arrays and (overrides or flags.streams or flags.like):
+        raise InputError("--arrays encodes nothing; give the other flags in a call of their own")
     files = defaultdict(list)
     for argument in flags.arrays:
         name, _, path = argument.partition("=")
@@ -61,33 +72,45 @@ def main() -> None:
         encoder = flags.encoder or "your own arrays"
         store_arrays(flags.corpus, list(utterances["item"]), name, paths, encoder)
     if not files:
-        _from_media(flags.corpus, utterances, overrides)
+        _encode(flags, utterances, overrides)
 
 
-def _from_media(corpus: Path, utterances: "pd.DataFrame", overrides: dict[str, str]) -> None:
+def _encode(
+    flags: argparse.Namespace, utterances: "pd.DataFrame", overrides: dict[str, str]
+) -> None:
     from madjax.data import store
 
-    if "audio" not in utterances or (utterances["audio"] == "").all():
-        raise InputError(f"{corpus}: utterances.csv names no audio; give features with --arrays")
-    try:
-        from madjax.data_tools.encoders.whisper import Whisper
-        from madjax.data_tools.speech import STREAM, extract_speech
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error}; audio needs madjax's [media] extra") from error
+    corpus = flags.corpus
+    store.restore_streams(corpus)
+    found = {name: store.find_stream(store.stream_folder(corpus, name)) for name in KINDS}
+    known = {name: stream.encoder for name, stream in found.items() if stream}
+    names = choose_streams(corpus, utterances, flags.streams or "*", known)
+    if flags.like:
+        from madjax.runs.model_file import read_model
 
-    config = get_extraction_config()
-    if stored := store.find_stream(store.stream_folder(corpus, STREAM)):
-        if not stored.encoder.weights:
-            raise InputError(
-                f"{stored.folder}: holds {stored.encoder}; move it away to encode the audio"
-            )
-        config.speech.update(stored.encoder.settings, encoder=stored.encoder.name)
-    speech = override(config, overrides).speech
-    if others := [name for name in ("video", "listener_video", "text") if name in utterances]:
-        log.info("No encoder reads %s; --arrays takes features of your own.", ", ".join(others))
-    faults = extract_speech(corpus, utterances, Whisper(speech.encoder, speech.frame_rate))
-    for item, fault in faults.items():
-        log.error("item %r: %s", item, fault)
+        trained = {n: e for n, e in read_model(flags.like).encoders.items() if e.weights}
+        names, known = [name for name in names if name in trained], known | trained
+        if not names:
+            raise InputError(f"{flags.like}: was trained on no stream that {corpus} can give")
+    for field in overrides:
+        if field.partition(".")[0] not in map(KINDS.get, names):
+            raise InputError(f"--config.{field} changes nothing: the streams are {some_of(names)}")
+    try:
+        from madjax.data_tools.extraction import extract_streams
+        from madjax.data_tools.readers import load_reader
+
+        # Streams with equal settings share a reader, and so one pass over each recording.
+        load = cache(lambda kind, **settings: load_reader(kind, settings))
+        readers = {n: load(KINDS[n], **stream_settings(n, known, overrides)) for n in names}
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error}; encoding needs madjax's [media] extra") from error
+
+    faults = extract_streams(corpus, utterances, readers)
+    items = defaultdict(list)
+    for (stream, item), fault in faults.items():
+        items[stream, fault].append(item)
+    for (stream, fault), failed in items.items():
+        log.error("%s of item %s: %s", stream, some_of(failed, 20), fault)
     if faults:
         raise InputError(f"{corpus}: {len(faults)} clips failed, as listed; the others are stored")
 

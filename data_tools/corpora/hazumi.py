@@ -40,7 +40,7 @@ def load(source: Path) -> Imported:
     rows = pd.concat(tables)
     items = pd.Series([f"{speaker}-{row}" for speaker, row in rows.index])
     speakers = pd.Series(rows.index.get_level_values(0))
-    utterances = pd.DataFrame({"item": items, "speaker": speakers})
+    utterances = pd.DataFrame({"item": items, "speaker": speakers, "conversation": speakers})
     utterances["split"] = split_within_speakers(items, speakers)
 
     annotations = []

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from madjax.data import store
-from madjax.data.utterances import UTTERANCES, audio_segments
+from madjax.data.utterances import STREAM_COLUMNS, UTTERANCES, sources
 from madjax.errors import InputError, some_of
 from madjax.types import Ragged, Scaling
 
@@ -80,15 +80,17 @@ def read_features(
 
 def _check_fresh(stream: store.Stream, corpus: Path, utterances: pd.DataFrame) -> None:
     """Compares with the table alone, since a training host need not have the recordings."""
-    encoded = {item: entry.segment for item, entry in stream.entries.items() if entry.segment}
-    if not encoded:
+    encoded = {item: e.segment for item, e in stream.entries.items() if e.segment and e.length}
+    column = STREAM_COLUMNS.get(stream.folder.name)
+    if not encoded or column is None or column not in utterances:
         return
-    for item, segment in audio_segments(corpus, utterances).items():
-        if item in encoded and encoded[item] != str(segment):
-            raise InputError(
-                f"{corpus / UTTERANCES}: item {item!r} is now {segment}, and its features are of "
-                f"{encoded[item]}; run extract again"
-            )
+    current = sources(corpus, utterances, column)
+    for item in filter(encoded.__contains__, utterances["item"]):
+        if encoded[item] != (now := str(current.get(item, f"without {column}"))):
+            change = f"is now {now}, and its features are of {encoded[item]}"
+            if column == "text":
+                change = "has another text than its features were made from"
+            raise InputError(f"{corpus / UTTERANCES}: item {item!r} {change}; run extract again")
 
 
 def fit_scaling(frames: Ragged, items: np.ndarray) -> Scaling:

@@ -9,8 +9,8 @@ import os
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 _MANIFEST, _INDEX, _VALUES = "stream.json", "index.jsonl", "values.f32"
 _DTYPE = np.dtype("<f4")
 _ITEMS_PER_COMMIT = 64
+_MOST_WASTE = 0.1  # the share of the values file that replaced frames may take
 
 
 class Encoder(NamedTuple):
@@ -49,7 +50,7 @@ class Entry(NamedTuple):
     start: int
     length: int
     checksum: int  # CRC-32 of the frames
-    segment: str = ""  # the part of a recording that was encoded; empty for the user's own arrays
+    segment: str = ""  # the text or part of a recording; empty for the user's own arrays
     content: str = ""  # a digest of that recording
 
 
@@ -70,7 +71,11 @@ def stream_folder(corpus: Path, name: str) -> Path:
 
 
 def stream_names(corpus: Path) -> list[str]:
-    return sorted(path.parent.name for path in corpus.glob(f"features/[!.]*/{_MANIFEST}"))
+    names = {path.parent.name for path in corpus.glob(f"features/[!.]*/{_MANIFEST}")}
+    for old in corpus.glob("features/.*.old"):
+        if old.stem[1:] not in names:
+            raise _unfinished(old.with_name(old.stem[1:]))
+    return sorted(names)
 
 
 def open_stream(folder: Path) -> Stream:
@@ -81,26 +86,47 @@ def open_stream(folder: Path) -> Stream:
         encoder = Encoder(**manifest["encoder"])
         return Stream(folder, encoder, manifest["width"], manifest["complete"], entries)
     except (ValueError, TypeError, KeyError, FileNotFoundError) as error:
-        raise _damaged(folder, f"its index cannot be read ({error})") from error
+        raise InputError(
+            f"{folder}: damaged: its index cannot be read ({error}); "
+            "delete this folder and run extract again"
+        ) from error
 
 
 def read_items(stream: Stream, items: Sequence[str]) -> Ragged:
     """Maps the frames of `items`, and checks them. An item that the stream lacks has none."""
     if not stream.complete:
-        raise InputError(f"{stream.folder}: extraction has not finished; run extract again")
+        raise _unfinished(stream.folder)
+    for item, frames, intact in _stored_frames(stream, filter(stream.entries.__contains__, items)):
+        if not intact:
+            _check_finite(frames, item, stream.folder.name)
+            raise InputError(
+                f"{stream.folder}: damaged: the features of item {item!r} are not as written; "
+                "run extract again"
+            )
     path = stream.folder / _VALUES
-    frames = path.stat().st_size // (_DTYPE.itemsize * stream.width)
+    count = path.stat().st_size // (_DTYPE.itemsize * stream.width)
     values = np.zeros((0, stream.width), _DTYPE)
-    if frames:
-        values = np.asarray(np.memmap(path, _DTYPE, "r", shape=(frames, stream.width)))
+    if count:
+        values = np.asarray(np.memmap(path, _DTYPE, "r", shape=(count, stream.width)))
     entries = [stream.entries.get(item, Entry(0, 0, 0)) for item in items]
     start, length = (np.array([entry[field] for entry in entries], np.int64) for field in (0, 1))
-    ragged = Ragged(values, start, length)
-    for index, (item, entry) in enumerate(zip(items, entries, strict=True)):
-        if zlib.crc32(ragged.item(index).data) != entry.checksum:
-            _check_finite(ragged.item(index), item, stream.folder.name)
-            raise _damaged(stream.folder, f"the features of item {item!r} are not as written")
-    return ragged
+    return Ragged(values, start, length)
+
+
+def damaged_items(stream: Stream) -> set[str]:
+    return {item for item, _, intact in _stored_frames(stream, stream.entries) if not intact}
+
+
+def _stored_frames(stream: Stream, items: Iterable[str]) -> Iterator[tuple[str, np.ndarray, bool]]:
+    """With whether they are as written. Read, not mapped, so that none stay in memory."""
+    size = _DTYPE.itemsize * stream.width
+    with (stream.folder / _VALUES).open("rb") as file:
+        for item in items:
+            entry = stream.entries[item]
+            file.seek(entry.start * size)
+            raw = file.read(entry.length * size)
+            frames = np.frombuffer(raw, _DTYPE, len(raw) // size * stream.width)
+            yield item, frames.reshape(-1, stream.width), zlib.crc32(raw) == entry.checksum
 
 
 class StreamWriter:
@@ -120,7 +146,8 @@ class StreamWriter:
             )
         _check_finite(frames, item, self._name)
         start = self._values.tell() // (_DTYPE.itemsize * self._width)
-        self._values.write(frames.data)
+        with naming_failures(Path(self._values.name)):
+            self._values.write(frames.data)
         entry = Entry(start, len(frames), zlib.crc32(frames.data), segment, content)
         self._pending.append(json.dumps([item, *entry]).encode() + b"\n")
         if len(self._pending) >= _ITEMS_PER_COMMIT:
@@ -136,23 +163,34 @@ class StreamWriter:
 
 
 @contextmanager
-def extend_stream(folder: Path, encoder: Encoder, width: int) -> Iterator[StreamWriter]:
-    """Adds to the stream in `folder`, starting it afresh if another encoder made it."""
-    with sole_writer(folder.parent):
-        stored = find_stream(folder)
-        if stored is None or not stored.encoder.matches(encoder):
-            with _replacing(folder) as fresh:
-                (fresh / _INDEX).touch()
-                _write_manifest(fresh, encoder, width, complete=False)
-        with _appending(folder, folder.name, encoder, width) as writer:
-            yield writer
+def extend_streams(
+    corpus: Path, streams: Mapping[str, tuple[Encoder, int]]
+) -> Iterator[dict[str, StreamWriter]]:
+    """Adds to streams, given each one's encoder and width. One of another encoder starts afresh.
+
+    All count as unfinished until the last is, so that nothing trains on only the first few.
+    """
+    folders = {name: stream_folder(corpus, name) for name in streams}
+    with _locked(corpus / "features"):
+        with ExitStack() as stack:
+            writers = {}
+            for name, (encoder, width) in streams.items():
+                stored = find_stream(folders[name])
+                if stored is None or not stored.encoder.matches(encoder):
+                    with _replacing(folders[name]) as fresh:
+                        (fresh / _INDEX).touch()
+                        _write_manifest(fresh, encoder, width, complete=False)
+                writers[name] = stack.enter_context(_appending(folders[name], name, encoder, width))
+            yield writers
+        for folder in folders.values():
+            _compact(open_stream(folder))
 
 
 @contextmanager
 def replace_stream(folder: Path, encoder: Encoder, width: int) -> Iterator[StreamWriter]:
     """Writes a whole stream. What `folder` held stays until the new stream is complete."""
     with (
-        sole_writer(folder.parent),
+        _locked(folder.parent),
         _replacing(folder) as fresh,
         _appending(fresh, folder.name, encoder, width) as writer,
     ):
@@ -163,13 +201,44 @@ def find_stream(folder: Path) -> Stream | None:
     return open_stream(folder) if (folder / _MANIFEST).is_file() else None
 
 
+def restore_streams(corpus: Path) -> None:
+    """Undoes a replacement that was killed halfway. Refuses a store that is being written."""
+    with _locked(corpus / "features"):
+        pass
+
+
+@contextmanager
+def _locked(features: Path) -> Iterator[None]:
+    with sole_writer(features):
+        for leftover in (*features.glob(".*.old"), *features.glob(".*.new")):
+            folder = leftover.with_name(leftover.stem[1:])
+            if leftover.suffix == ".old" and not folder.exists():
+                leftover.rename(folder)
+            else:
+                shutil.rmtree(leftover)
+        yield
+
+
+def _compact(stream: Stream) -> None:
+    """Rewrites the stream without the frames that were replaced, once they take up much of it."""
+    live = sum(entry.length for entry in stream.entries.values()) * stream.width * _DTYPE.itemsize
+    size = (stream.folder / _VALUES).stat().st_size
+    # A copy would give damaged frames a good checksum.
+    if live >= (1 - _MOST_WASTE) * size or damaged_items(stream):
+        return
+    with (
+        _replacing(stream.folder) as fresh,
+        _appending(fresh, stream.folder.name, stream.encoder, stream.width) as writer,
+    ):
+        for item, frames, _ in _stored_frames(stream, stream.entries):
+            writer.add(item, frames, stream.entries[item].segment, stream.entries[item].content)
+
+
 @contextmanager
 def _replacing(folder: Path) -> Iterator[Path]:
     if folder.exists() and any(folder.iterdir()) and not (folder / _MANIFEST).is_file():
         raise InputError(f"{folder}: holds files that extract did not write; move them away")
     fresh, old = (folder.with_name(f".{folder.name}.{role}") for role in ("new", "old"))
-    for leftover in (fresh, old):
-        shutil.rmtree(leftover, ignore_errors=True)
     fresh.mkdir()
     try:
         yield fresh
@@ -221,5 +290,5 @@ def _check_finite(frames: np.ndarray, item: str, stream: str) -> None:
         )
 
 
-def _damaged(folder: Path, cause: str) -> InputError:
-    return InputError(f"{folder}: damaged: {cause}; delete this folder and run extract again")
+def _unfinished(folder: Path) -> InputError:
+    return InputError(f"{folder}: extraction has not finished; run extract again")

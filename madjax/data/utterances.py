@@ -1,5 +1,6 @@
 """Reads a corpus folder's `utterances.csv`."""
 
+import hashlib
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +13,14 @@ from madjax.data.tables import read_table
 from madjax.errors import InputError
 
 UTTERANCES, ANNOTATIONS = "utterances.csv", "annotations.csv"
+# The streams that `extract` makes, and the column that each is made from.
+STREAM_COLUMNS = {
+    "speech": "audio",
+    "video": "video",
+    "listener_video": "listener_video",
+    "text": "text",
+}
+_CHANNELS = {"left": "1", "right": "2", "l": "1", "r": "2"}
 
 
 class Segment(NamedTuple):
@@ -20,9 +29,22 @@ class Segment(NamedTuple):
     path: str  # relative to the corpus
     start: float | None
     end: float | None
+    channel: int = 0  # from 1; 0 for the mean of all
 
     def __str__(self) -> str:
-        return f"{self.path}#t={self.start or 0.0},{'' if self.end is None else self.end}"
+        text = f"{self.path}#t={self.start or 0.0},{'' if self.end is None else self.end}"
+        return text + (f"&channel={self.channel}" if self.channel else "")
+
+
+class Text(NamedTuple):
+    words: str
+
+    def __str__(self) -> str:
+        """A digest, so that features can be shared without the transcript."""
+        return f"text {hashlib.sha256(self.words.encode()).hexdigest()[:16]}"
+
+
+Source = Segment | Text  # The store records its `str` beside the features.
 
 
 def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
@@ -39,21 +61,38 @@ def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
     return table
 
 
-def audio_segments(corpus: Path, utterances: pd.DataFrame) -> dict[str, Segment]:
-    """By item. One with an empty `audio` cell has none."""
+def sources(corpus: Path, utterances: pd.DataFrame, column: str) -> dict[str, Source]:
+    """What each item's features are made from. One with an empty cell in `column` has nothing."""
+    names = ["item", column, "start", "end", f"{column}_offset", f"{column}_channel"]
+    table = utterances.reindex(columns=names, fill_value="")
+    found: dict[str, Source] = {}
+    for row, item, cell, *times, channel in table[table[column] != ""].itertuples():
+        if column == "text":
+            found[item] = Text(cell)
+            continue
+        place = f"{corpus / UTTERANCES}, row {row}"
+        start, end, offset = map(parse_seconds, times, (f"{place}: {n}" for n in names[2:5]))
+        if offset:
+            start = round((start or 0) + offset, 6)
+            end = None if end is None else round(end + offset, 6)
+        number = parse_channel(channel, f"{place}: {names[-1]}")
+        found[item] = Segment(cell.replace("\\", "/"), start, end, number)
+    return found
 
-    def seconds(row: int, column: str, text: str) -> float | None:
-        if not text:
-            return None
-        with suppress(ValueError):
-            if math.isfinite(value := float(text.replace(",", "."))):
-                return value
-        raise InputError(f"{corpus / UTTERANCES}, row {row}: {column} is {text!r}, not seconds")
 
-    table = utterances.reindex(columns=["item", "audio", "start", "end"], fill_value="")
-    return {
-        item: Segment(
-            audio.replace("\\", "/"), seconds(row, "start", start), seconds(row, "end", end)
-        )
-        for row, item, audio, start, end in table[table["audio"] != ""].itertuples()
-    }
+def parse_seconds(text: str, place: str) -> float | None:
+    if not text:
+        return None
+    with suppress(ValueError):
+        if math.isfinite(value := float(text.replace(",", "."))):
+            return value
+    raise InputError(f"{place} is {text!r}, not seconds")
+
+
+def parse_channel(text: str, place: str) -> int:
+    """From 1, or 0 for an empty cell."""
+    # pandas writes 1.0 in a column of numbers that has gaps.
+    number = _CHANNELS.get(text.casefold(), text).removesuffix(".0")
+    if text and not (number.isdecimal() and int(number) > 0):
+        raise InputError(f"{place} is {text!r}, not left, right or a number from 1")
+    return int(number or 0)

@@ -1,4 +1,5 @@
 import json
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,16 @@ ENCODER = store.Encoder("test", "abc", {"frame_rate": 5.0})
 FRAMES = {"a": np.arange(6.0).reshape(3, 2), "b\n喜": np.full((1, 2), 1e16)}
 
 
+@contextmanager
+def extend(folder, encoder, width):
+    with store.extend_streams(folder.parent.parent, {folder.name: (encoder, width)}) as writers:
+        yield writers[folder.name]
+
+
 @pytest.fixture
 def folder(tmp_path):
     folder = store.stream_folder(tmp_path, "speech")
-    with store.extend_stream(folder, ENCODER, 2) as writer:
+    with extend(folder, ENCODER, 2) as writer:
         for item, frames in FRAMES.items():
             writer.add(item, frames)
     return folder
@@ -37,13 +44,13 @@ def test_a_write_killed_halfway_is_resumed(folder):
     with (folder / "values.f32").open("ab") as values, (folder / "index.jsonl").open("ab") as index:
         values.write(b"x" * 13)
         index.write(b'["c", 4, ')
-    with store.extend_stream(folder, ENCODER, 2) as writer:
+    with extend(folder, ENCODER, 2) as writer:
         writer.add("c", np.array([[7, 8]]))
     assert stored(folder, [*FRAMES, "c"]) == [*before, [[7, 8]]]
 
 
 def test_an_interrupted_stream_is_kept_but_not_trained_on(folder):
-    with pytest.raises(KeyboardInterrupt), store.extend_stream(folder, ENCODER, 2) as writer:
+    with pytest.raises(KeyboardInterrupt), extend(folder, ENCODER, 2) as writer:
         writer.add("c", np.ones((1, 2)))
         raise KeyboardInterrupt
     assert "c" in store.open_stream(folder).entries
@@ -52,7 +59,7 @@ def test_an_interrupted_stream_is_kept_but_not_trained_on(folder):
 
 
 def test_another_encoder_starts_afresh(folder):
-    with store.extend_stream(folder, ENCODER._replace(weights="def"), 3) as writer:
+    with extend(folder, ENCODER._replace(weights="def"), 3) as writer:
         writer.add("c", np.ones((1, 3)))
     assert list(store.open_stream(folder).entries) == ["c"]
 
@@ -92,9 +99,9 @@ def test_a_later_format_is_refused(folder):
 
 def test_a_second_writer_is_refused(folder):
     with (
-        store.extend_stream(folder, ENCODER, 2),
+        extend(folder, ENCODER, 2),
         pytest.raises(InputError, match="another madjax process"),
-        store.extend_stream(folder, ENCODER, 2),
+        extend(folder, ENCODER, 2),
     ):
         pass
 
@@ -105,7 +112,7 @@ def test_a_stream_name_cannot_leave_the_corpus(tmp_path):
 
 
 def test_an_utterance_past_the_limit_is_refused(folder, tmp_path):
-    with store.extend_stream(folder, ENCODER, 2) as writer:
+    with extend(folder, ENCODER, 2) as writer:
         writer.add("long", np.zeros((MOST_FRAMES + 1, 2)))
     with pytest.raises(InputError, match="'long' has 8,193 frames"):
         read_features(tmp_path, ["speech"], pd.DataFrame({"item": ["a", "long"]}))

@@ -1,0 +1,114 @@
+"""Sentence encoders of BERT's kind: the mean of the last layer (Reimers and Gurevych, 2019)."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+import tokenizers
+
+from madjax.data import store
+from madjax.data.files import read_json
+from madjax.data_tools.encoders import pretrained, transformer
+from madjax.errors import InputError
+
+_TOKENIZER, _SENTENCE_CONFIG = "tokenizer.json", "sentence_bert_config.json"
+_NAMES = {
+    "query": "encoder.layer.{}.attention.self.query",
+    "key": "encoder.layer.{}.attention.self.key",
+    "value": "encoder.layer.{}.attention.self.value",
+    "mix": "encoder.layer.{}.attention.output.dense",
+    "first_norm": "encoder.layer.{}.attention.output.LayerNorm",
+    "expand": "encoder.layer.{}.intermediate.dense",
+    "reduce": "encoder.layer.{}.output.dense",
+    "second_norm": "encoder.layer.{}.output.LayerNorm",
+}
+_FEWEST_TOKENS = 8
+
+
+class BertNetwork(nn.Module):
+    shape: transformer.Shape
+
+    @nn.compact
+    def __call__(self, embedded: jax.Array, present: jax.Array) -> jax.Array:
+        """From embedded tokens [rows, T, width] to sentences [rows, width]."""
+        x = transformer.layer_norm(self.shape, "norm")(embedded)
+        x = transformer.transform(self.shape, x, present)
+        return x.mean(axis=1, where=present[..., None])
+
+
+class Bert:
+    """Turns a text into one frame. One longer than the model reads gets a frame per window."""
+
+    def __init__(self, encoder: str) -> None:
+        model = pretrained.load_pretrained(encoder, ["bert"], files=[_TOKENIZER, _SENTENCE_CONFIG])
+        config = model.config
+        tensors = {name.removeprefix("bert."): value for name, value in model.tensors.items()}
+        if config["hidden_act"] != "gelu" or "embeddings.LayerNorm.weight" not in tensors:
+            raise InputError(f"{encoder}: is a variant of BERT that madjax cannot run")
+        self._tokenizer, tokenizer_digest = _load_tokenizer(model)
+        digest = hashlib.sha256((model.digest + tokenizer_digest).encode()).hexdigest()
+        self.identity = store.Encoder(encoder, digest, {})
+        self.width: int = config["hidden_size"]
+        shape = transformer.Shape(
+            self.width,
+            config["num_attention_heads"],
+            config["intermediate_size"],
+            config["num_hidden_layers"],
+            config["layer_norm_eps"],
+            norm_first=False,
+            dtype=pretrained.compute_dtype(),
+        )
+        params = {
+            "norm": pretrained.flax_layer(tensors, "embeddings.LayerNorm"),
+            "layers": transformer.stacked_layers(tensors, _NAMES, shape.depth),
+        }
+        self.variables: Any = jax.device_put({"params": params})
+        self.forward = jax.jit(BertNetwork(shape).apply)
+        # The vocabulary is most of the model and is only looked up, so it stays on the host.
+        self._words = tensors["embeddings.word_embeddings.weight"]
+        self._positions = (
+            tensors["embeddings.position_embeddings.weight"]
+            + tensors["embeddings.token_type_embeddings.weight"][0]
+        )
+
+    def __call__(self, inputs: Sequence[str]) -> list[np.ndarray]:
+        texts = [[e, *e.overflowing] for e in map(self._tokenizer.encode, inputs)]
+        windows = [window.ids for text in texts for window in text]
+        by_size = defaultdict(list)
+        for number, ids in enumerate(windows):
+            by_size[max(1 << (len(ids) - 1).bit_length(), _FEWEST_TOKENS)].append(number)
+        frames = np.empty((len(windows), self.width), np.float32)
+        tokens_per_call = 4096 if pretrained.on_accelerator() else 256
+        for size, numbers in by_size.items():
+            rows = max(tokens_per_call // size, 1)
+            for first in range(0, len(numbers), rows):
+                batch = numbers[first : first + rows]
+                frames[batch] = self._encode([windows[n] for n in batch], rows, size)
+        return np.split(frames, np.cumsum([len(text) for text in texts])[:-1])
+
+    def _encode(self, windows: list[list[int]], rows: int, size: int) -> np.ndarray:
+        embedded, lengths = np.zeros((rows, size, self.width), np.float32), np.ones((rows, 1))
+        for row, ids in enumerate(windows):
+            embedded[row, : len(ids)] = self._words[ids] + self._positions[: len(ids)]
+            lengths[row] = len(ids)
+        sentences = self.forward(self.variables, embedded, np.arange(size) < lengths)
+        return np.asarray(sentences)[: len(windows)]
+
+
+def _load_tokenizer(model: pretrained.Pretrained) -> tuple[tokenizers.Tokenizer, str]:
+    """With a digest of all that decides the tokens."""
+    path, window = model.folder / _TOKENIZER, model.config["max_position_embeddings"]
+    if (model.folder / _SENTENCE_CONFIG).is_file():
+        window = read_json(model.folder / _SENTENCE_CONFIG).get("max_seq_length") or window
+    content = path.read_bytes()
+    try:
+        tokenizer = tokenizers.Tokenizer.from_buffer(content)
+    except ValueError as error:
+        raise InputError(f"{path}: damaged: {error}") from error
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(window)
+    return tokenizer, f"{hashlib.sha256(content).hexdigest()} {window}"

@@ -1,0 +1,73 @@
+"""DINOv2 (Oquab et al., 2024): the class token of a vision transformer."""
+
+from typing import Any
+
+import cv2
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from madjax.data_tools.encoders import transformer
+from madjax.data_tools.encoders.pretrained import Pretrained, flax_layer
+from madjax.errors import InputError
+
+KINDS = ("dinov2",)
+_NAMES = {
+    "query": "encoder.layer.{}.attention.attention.query",
+    "key": "encoder.layer.{}.attention.attention.key",
+    "value": "encoder.layer.{}.attention.attention.value",
+    "mix": "encoder.layer.{}.attention.output.dense",
+    "first_norm": "encoder.layer.{}.norm1",
+    "expand": "encoder.layer.{}.mlp.fc1",
+    "reduce": "encoder.layer.{}.mlp.fc2",
+    "second_norm": "encoder.layer.{}.norm2",
+}
+
+
+class Dinov2(nn.Module):
+    shape: transformer.Shape
+    patch: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        width, side = self.shape.width, (self.patch, self.patch)
+        patches = nn.Conv(width, side, side, "VALID", dtype=self.shape.dtype, name="patches")(x)
+        # The class token's own value is part of the first position.
+        x = jnp.pad(patches.reshape(len(x), -1, width), ((0, 0), (1, 0), (0, 0)))
+        x = x + self.get_variable("params", "positions")
+        x = transformer.transform(self.shape, x, jnp.ones(x.shape[:2], bool))
+        return transformer.layer_norm(self.shape, "norm")(x[:, 0])
+
+
+def load(model: Pretrained, size: int, dtype: Any) -> tuple[nn.Module, dict[str, Any], int]:
+    """The network for pictures of that size, its parameters and its width."""
+    config, tensors = model.config, model.tensors
+    if config["use_swiglu_ffn"]:
+        raise InputError(f"{model.name}: madjax runs DINOv2 small, base and large, and not giant")
+    width, depth = config["hidden_size"], config["num_hidden_layers"]
+    heads, hidden = config["num_attention_heads"], int(width * config["mlp_ratio"])
+    shape = transformer.Shape(width, heads, hidden, depth, config["layer_norm_eps"], True, dtype)
+    layers = transformer.stacked_layers(tensors, _NAMES, depth)
+    for number, part in ((1, "mix"), (2, "reduce")):
+        names = [f"encoder.layer.{layer}.layer_scale{number}.lambda1" for layer in range(depth)]
+        scale = np.stack([tensors[name] for name in names])
+        layers[part]["kernel"] *= scale[:, None]
+        layers[part]["bias"] *= scale
+    first, grid = np.split(tensors["embeddings.position_embeddings"][0], [1])
+    grid = _resized(grid, size // config["patch_size"])
+    params = {
+        "patches": flax_layer(tensors, "embeddings.patch_embeddings.projection"),
+        "positions": np.concatenate([first + tensors["embeddings.cls_token"][0], grid]),
+        "layers": layers,
+        "norm": flax_layer(tensors, "layernorm"),
+    }
+    return Dinov2(shape, config["patch_size"]), params, width
+
+
+def _resized(grid: np.ndarray, side: int) -> np.ndarray:
+    """OpenCV's cubic kernel is PyTorch's, and JAX's is another."""
+    old = round(len(grid) ** 0.5)
+    planes = np.ascontiguousarray(grid.T.reshape(-1, old, old))
+    resized = [cv2.resize(plane, (side, side), interpolation=cv2.INTER_CUBIC) for plane in planes]
+    return np.stack(resized, axis=-1).reshape(side * side, -1)

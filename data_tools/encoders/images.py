@@ -1,0 +1,45 @@
+"""Encodes an utterance's pictures with one of the image networks, a frame for each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from madjax.data import store
+from madjax.data_tools.encoders import dinov2, mobilenet, pretrained
+from madjax.errors import InputError
+
+SIZE = 224
+_MOST_FRAMES_A_SECOND = 60
+# ImageNet's, with which both networks were trained.
+_MEAN, _DEVIATION = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]) * 255
+
+
+class ImageEncoder:
+    """Takes RGB bytes [time, SIZE, SIZE, 3], chosen by `frame_rate` and `crop_faces`."""
+
+    def __init__(self, encoder: str, frame_rate: float, crop_faces: bool) -> None:
+        if not 0 < frame_rate <= _MOST_FRAMES_A_SECOND:
+            raise InputError(
+                f"the video frame rate must be above 0 and at most {_MOST_FRAMES_A_SECOND}"
+            )
+        families = {kind: family for family in (mobilenet, dinov2) for kind in family.KINDS}
+        model = pretrained.load_pretrained(encoder, list(families))
+        family = families[pretrained.model_kind(model.config)]
+        network, params, self.width = family.load(model, SIZE, pretrained.compute_dtype())
+        settings = {"frame_rate": frame_rate, "crop_faces": crop_faces}
+        self.identity = store.Encoder(encoder, model.digest, settings)
+        self.variables: Any = jax.device_put({"params": params})
+        self.forward = jax.jit(
+            lambda variables, pixels: network.apply(variables, (pixels - _MEAN) / _DEVIATION)
+        )
+        # One picture's maps fit a CPU's cache.
+        self.batch = 16 if pretrained.on_accelerator() else 1
+
+    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        pictures = np.concatenate(inputs)
+        padded = np.pad(pictures, [(0, -len(pictures) % self.batch), (0, 0), (0, 0), (0, 0)])
+        batches = padded.reshape(-1, self.batch, *pictures.shape[1:])
+        frames = np.concatenate([self.forward(self.variables, batch) for batch in batches])
+        return np.split(frames, np.cumsum([len(pictures) for pictures in inputs]))[:-1]

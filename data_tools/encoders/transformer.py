@@ -1,0 +1,77 @@
+"""The stack of transformer layers that Whisper, BERT and DINOv2 share."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from madjax.data_tools.encoders.pretrained import Tensors, flax_layer
+
+
+class Shape(NamedTuple):
+    width: int
+    heads: int
+    hidden: int
+    depth: int
+    epsilon: float
+    norm_first: bool  # whether a norm comes before each branch, or after its sum
+    dtype: Any
+
+
+class Layer(nn.Module):
+    shape: Shape
+
+    @nn.compact
+    def __call__(self, x: jax.Array, present: jax.Array) -> tuple[jax.Array, None]:
+        dense = partial(nn.Dense, dtype=self.shape.dtype)
+
+        def attention(x: jax.Array) -> jax.Array:
+            query, key, value = (
+                dense(self.shape.width, name=name)(x).reshape(*x.shape[:2], self.shape.heads, -1)
+                for name in ("query", "key", "value")
+            )
+            mixed = _attend(query, key, value, present)
+            return dense(self.shape.width, name="mix")(mixed.reshape(x.shape))
+
+        def feed_forward(x: jax.Array) -> jax.Array:
+            hidden = gelu(dense(self.shape.hidden, name="expand")(x))
+            return dense(self.shape.width, name="reduce")(hidden)
+
+        for branch, name in ((attention, "first_norm"), (feed_forward, "second_norm")):
+            norm = layer_norm(self.shape, name)
+            x = x + branch(norm(x)) if self.shape.norm_first else norm(x + branch(x))
+        return x, None
+
+
+def transform(shape: Shape, x: jax.Array, present: jax.Array) -> jax.Array:
+    """Inside a module, runs [rows, T, width] through the layers. `present` is [rows, T]."""
+    layers = nn.scan(Layer, variable_axes={"params": 0}, in_axes=nn.broadcast, length=shape.depth)
+    return layers(shape, name="layers")(x.astype(jnp.float32), present)[0]
+
+
+def layer_norm(shape: Shape, name: str) -> nn.LayerNorm:
+    return nn.LayerNorm(shape.epsilon, use_fast_variance=False, name=name)
+
+
+def gelu(x: jax.Array) -> jax.Array:
+    return x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2
+
+
+def stacked_layers(tensors: Tensors, names: Mapping[str, str], depth: int) -> dict[str, Any]:
+    """`names` gives each part of `Layer` its official name, with {} for the layer's number."""
+    layers = [
+        {ours: flax_layer(tensors, theirs.format(number)) for ours, theirs in names.items()}
+        for number in range(depth)
+    ]
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *layers)
+
+
+def _attend(query: jax.Array, key: jax.Array, value: jax.Array, present: jax.Array) -> jax.Array:
+    q, k, v = (x.swapaxes(1, 2) for x in (query, key, value))
+    scores = jnp.einsum("rhqd,rhkd->rhqk", q * q.shape[-1] ** -0.5, k).astype(jnp.float32)
+    weights = jax.nn.softmax(jnp.where(present[:, None, None], scores, -1e30))
+    return jnp.einsum("rhqk,rhkd->rhqd", weights.astype(v.dtype), v).swapaxes(1, 2)

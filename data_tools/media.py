@@ -1,0 +1,88 @@
+"""What reading sound and pictures share: opening a recording, its clock and its length."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+
+from madjax.data.utterances import Segment
+from madjax.errors import InputError
+
+# How far stated times may pass a track's end: containers and annotation tools both round.
+SLACK_SECONDS = 0.25
+LONGEST_SECONDS = 1800  # of one utterance, which is held in memory
+
+Kind = Literal["audio", "video"]
+
+
+@contextmanager
+def open_recording(path: Path) -> Iterator[InputContainer]:
+    try:
+        # Absolute, or FFmpeg would take the start of a name such as 10:30.mp4 for a protocol.
+        with av.open(str(path.absolute())) as container:
+            yield container
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: cannot be decoded: {error.strerror}") from error
+
+
+def tracks(container: InputContainer, kind: Kind) -> list[Stream]:
+    """Without cover pictures, which FFmpeg lists as video."""
+    streams = getattr(container.streams, kind)
+    return [stream for stream in streams if not stream.disposition & Disposition.attached_pic]
+
+
+def first_track(container: InputContainer, kind: Kind, path: Path) -> Stream:
+    if not (found := tracks(container, kind)):
+        raise InputError(f"{path}: has no {kind} track")
+    return found[0]
+
+
+def origin(container: InputContainer) -> float:
+    """The timestamp that a player shows as 0."""
+    return (container.start_time or 0) / av.time_base
+
+
+def track_ends(path: Path) -> dict[Kind, float]:
+    """When the first track of each kind ends, by its packets: headers may only estimate it."""
+    kinds: tuple[Kind, ...] = ("audio", "video")
+    with open_recording(path) as container:
+        firsts = {track.index: kind for kind in kinds for track in tracks(container, kind)[:1]}
+        ends = dict.fromkeys(firsts.values(), 0.0)
+        for packet in container.demux():
+            stamp = packet.dts if packet.pts is None else packet.pts
+            if stamp is not None and (kind := firsts.get(packet.stream_index)):
+                end = float((stamp + (packet.duration or 0)) * packet.time_base)
+                ends[kind] = max(ends[kind], end - origin(container))
+    return ends
+
+
+def check_whole(track: Stream, seconds: float, path: Path) -> None:
+    """A container with a frame count states its length exactly; others may only estimate it."""
+    stated = float((track.duration or 0) * (track.time_base or 0)) if track.frames else 0
+    if seconds < stated - SLACK_SECONDS:
+        raise InputError(f"{path}: is cut short: {seconds:.2f} s of {stated:.2f} s are there")
+
+
+def times_fault(segment: Segment, reached: float = 0) -> str:
+    """Why the times can be no utterance, if so. An open end has `reached` that far."""
+    start, end = segment.start or 0.0, segment.end
+    if start < 0 or (end is not None and end <= start):
+        return f"{_span(segment)} does not run forwards from 0 or later"
+    if (reached if end is None else end) - start > LONGEST_SECONDS:
+        return f"{_span(segment)} is longer than {LONGEST_SECONDS} s; cut it into utterances"
+    return ""
+
+
+def end_fault(segment: Segment, seconds: float, kind: Kind) -> str:
+    """Why the segment does not fit a track of that length, if so."""
+    if (segment.start or 0) >= seconds or (segment.end or 0) > seconds + SLACK_SECONDS:
+        return f"{_span(segment)} passes the end of the {kind}, at {seconds:.2f} s"
+    return ""
+
+
+def _span(segment: Segment) -> str:
+    return f"[{segment.start or 0:g}, {'end' if segment.end is None else f'{segment.end:g}'}] s"

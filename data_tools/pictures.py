@@ -1,0 +1,69 @@
+"""Gives each utterance of a video its crops, in one pass over the file."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from madjax.data.utterances import Segment
+from madjax.data_tools import media
+from madjax.data_tools.faces import Crop, FaceTrack, crop
+from madjax.data_tools.video import Video
+from madjax.errors import InputError
+
+# Seconds before an utterance at which the face is looked for too, so that a short one in which
+# the head is turned still finds it. Tracking on from the last utterance would make features
+# depend on which others were extracted with them.
+_LEAD_IN = (2.0, 1.0)
+
+
+class Piece(NamedTuple):
+    """More of a segment's crops. Its last piece says so, or brings its fault."""
+
+    segment: Segment
+    crops: list[Crop]
+    last: bool = False
+    fault: InputError | None = None
+
+
+def cut_pictures(
+    path: Path, segments: Sequence[Segment], frame_rate: float, size: int, crop_faces: bool
+) -> Iterator[Piece]:
+    """A segment has a crop at its start, and one every 1 / `frame_rate` seconds to its end."""
+    moments = sorted(
+        (time, closing, number)
+        for number, segment in enumerate(segments)
+        for time, closing in _moments(segment, frame_rate, crop_faces)
+    )
+    video, tracks = Video(path), {segment: FaceTrack(size) for segment in segments}
+    frames = video.frames_at(np.array([time for time, _, _ in moments]))
+    for (time, closing, number), frame in zip(moments, frames, strict=False):
+        segment = segments[number]
+        if closing:
+            fault = media.times_fault(segment, time)
+            yield _last_piece(path, segment, tracks.pop(segment), fault)
+        elif time < (segment.start or 0):
+            tracks[segment].look(time, video.picture(frame))
+        elif crop_faces:
+            yield Piece(segment, tracks[segment].add(time, video.picture(frame)))
+        else:
+            yield Piece(segment, [crop(video.picture(frame), None, size)])
+    for segment, track in tracks.items():
+        yield _last_piece(path, segment, track, media.end_fault(segment, video.reached, "video"))
+
+
+def _moments(segment: Segment, frame_rate: float, lead_in: bool) -> list[tuple[float, bool]]:
+    """When to take a picture; and, marked, a time that the video must reach."""
+    start = segment.start or 0.0
+    end = start + media.LONGEST_SECONDS + 1 if segment.end is None else segment.end
+    count = max(math.ceil((end - start) * frame_rate - 1e-6), 1)
+    times = [start - lead for lead in _LEAD_IN if lead_in and lead <= start]
+    times += [start + step / frame_rate for step in range(count)]
+    closing = max(end - media.SLACK_SECONDS, times[-1])
+    return [*((time, False) for time in times), (closing, True)]
+
+
+def _last_piece(path: Path, segment: Segment, track: FaceTrack, fault: str) -> Piece:
+    return Piece(segment, track.finish(), True, InputError(f"{path}: {fault}") if fault else None)

@@ -1,0 +1,90 @@
+"""Joins each kind of input to its encoder: from a recording's segments or texts to features."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from madjax.data.utterances import Segment, Source, Text
+from madjax.data_tools import media
+from madjax.data_tools.encoders import Encoder
+from madjax.errors import InputError
+
+_TEXTS_PER_CALL, _PICTURES_PER_CALL = 1024, 32
+
+
+class Encoded(NamedTuple):
+    frames: np.ndarray
+    faceless: int = 0  # how many are of the whole picture, for want of a face
+
+
+Results = Iterator[tuple[Source, Encoded | InputError]]
+
+
+class Reader(NamedTuple):
+    encoder: Encoder
+    encode: Callable[[Any, Any, Any], Results]  # of the encoder, the recording and its sources
+
+    def read(self, path: Path | None, sources: Sequence[Source]) -> Results:
+        """One result for each source. A fault of the file is that of all that it has not given."""
+        left = dict.fromkeys(sources)
+        for source in sources:
+            if isinstance(source, Segment) and (fault := media.times_fault(source)):
+                del left[source]
+                yield source, InputError(f"{path}: {fault}")
+        try:
+            for source, result in self.encode(self.encoder, path, list(left)) if left else ():
+                del left[source]
+                yield source, result
+        except InputError as error:
+            yield from ((source, error) for source in left)
+
+
+def load_reader(kind: str, settings: Mapping[str, Any]) -> Reader:
+    """Imports only the libraries that this kind of stream needs."""
+    if kind == "speech":
+        from madjax.data_tools.encoders.whisper import Whisper
+
+        return Reader(Whisper(**settings), _encode_sound)
+    if kind == "video":
+        from madjax.data_tools.encoders.images import ImageEncoder
+
+        return Reader(ImageEncoder(**settings), _encode_pictures)
+    from madjax.data_tools.encoders.bert import Bert
+
+    return Reader(Bert(**settings), _encode_texts)
+
+
+def _encode_texts(encoder: Encoder, _: None, texts: Sequence[Text]) -> Results:
+    # Texts of one length fill their batches.
+    texts = sorted(texts, key=lambda text: len(text.words))
+    for first in range(0, len(texts), _TEXTS_PER_CALL):
+        batch = texts[first : first + _TEXTS_PER_CALL]
+        yield from zip(batch, map(Encoded, encoder([text.words for text in batch])), strict=True)
+
+
+def _encode_sound(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> Results:
+    from madjax.data_tools.audio import cut_sound
+
+    for segment, sound in cut_sound(path, segments):
+        yield segment, sound if isinstance(sound, InputError) else Encoded(*encoder([sound]))
+
+
+def _encode_pictures(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> Results:
+    from madjax.data_tools.encoders.images import SIZE
+    from madjax.data_tools.pictures import cut_pictures
+
+    rate, crop_faces = (encoder.identity.settings[name] for name in ("frame_rate", "crop_faces"))
+    waiting: dict[Segment, list[np.ndarray]] = defaultdict(list)
+    frames: dict[Segment, list[np.ndarray]] = defaultdict(list)
+    faceless: Counter[Segment] = Counter()
+    for segment, crops, last, fault in cut_pictures(path, segments, rate, SIZE, bool(crop_faces)):
+        waiting[segment] += [crop.pixels for crop in crops]
+        faceless[segment] += sum(not crop.is_face for crop in crops) if crop_faces else 0
+        if len(waiting[segment]) >= (1 if last else _PICTURES_PER_CALL):
+            frames[segment] += encoder([np.stack(waiting.pop(segment))])
+        if last:
+            parts = frames.pop(segment, [])
+            yield segment, fault or Encoded(np.concatenate(parts), faceless[segment])

@@ -1,0 +1,101 @@
+"""Decodes a recording's pictures by timestamp, upright and in their true proportions."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from madjax.data_tools import media
+from madjax.errors import InputError
+
+# A frame stamped this much after a time still counts as on screen: both are rounded.
+_ROUNDING = 1e-3
+_LONGEST_SIDE = 1920
+_MOST_PACKETS = 300  # held at once
+# Decoding resumes this long before the next wanted frame, which may draw on earlier ones.
+_RUN_UP_SECONDS = 2
+
+
+class Video:
+    """One pass over the first video track."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.reached = 0.0  # seconds; the track's length, once `frames_at` has run out
+        self._converter, self._pixel_aspect = VideoReformatter(), 1.0
+
+    def frames_at(self, times: np.ndarray) -> Iterator[av.VideoFrame]:
+        """The frame on screen at each of the rising `times`, until the track ends."""
+        times, done = times + _ROUNDING, 0
+        with media.open_recording(self.path) as container:
+            track, zero = media.first_track(container, "video", self.path), media.origin(container)
+            assert isinstance(track, av.VideoStream)
+            track.thread_type = "AUTO"
+            self._pixel_aspect = float(track.sample_aspect_ratio or 1)
+            shown, tick = None, float(track.time_base or 1)
+            for frame in chain(_decode(track, container.demux(track), times + zero), [None]):
+                if frame is not None:
+                    if frame.pts is None or frame.pts * tick - zero < self.reached - 1:
+                        raise InputError(
+                            f"{self.path}: its timestamps are missing or run backwards after "
+                            f"{self.reached:.2f} s; save it again as MP4"
+                        )
+                    self.reached = frame.pts * tick - zero
+                elif shown is None:
+                    raise InputError(f"{self.path}: holds no picture")
+                else:
+                    last = shown.duration * tick or 1 / (track.average_rate or 25)
+                    self.reached += float(last)
+                while shown is not None and done < len(times) and times[done] < self.reached:
+                    done += 1
+                    yield shown
+                shown = frame
+            media.check_whole(track, self.reached, self.path)
+
+    def picture(self, frame: av.VideoFrame) -> np.ndarray:
+        """RGB [height, width, 3], as a player shows it."""
+        size = np.array([frame.width * self._pixel_aspect, frame.height])
+        width, height = (size * min(_LONGEST_SIDE / size.max(), 1)).round().astype(int).tolist()
+        pixels = self._converter.reformat(frame, width, height, "rgb24").to_ndarray()
+        return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+
+
+def _decode(
+    track: av.VideoStream, packets: Iterable[av.Packet], times: np.ndarray
+) -> Iterator[av.VideoFrame]:
+    """The frames that are on screen at `times`, and as few others as the codec allows."""
+    codec = track.codec_context
+    ticks = np.append(times / float(track.time_base or 1), math.inf)
+    run_up = _RUN_UP_SECONDS / float(track.time_base or 1)
+    for group, following in pairwise(chain(_groups(packets), [[]])):
+        stamps = np.array([packet.pts for packet in group + following[:1]], float)
+        ordered = np.append(np.sort(stamps), math.inf)
+        next_wanted = ticks[np.searchsorted(ticks, np.nan_to_num(stamps))]
+        if following and following[0].is_keyframe and next_wanted.min() > stamps.max() + run_up:
+            yield from track.decode(None)
+            codec.flush_buffers()
+            continue
+        # Only reordered stamps show that the container knows each packet's time on screen.
+        known = not np.isnan(stamps).any() and (np.diff(stamps) < 0).any()
+        replaced = ordered[np.searchsorted(ordered[:-1], stamps, "right")]
+        for packet, unwanted in zip(group, replaced < next_wanted, strict=False):
+            codec.skip_frame = "NONREF" if known and unwanted and following else "DEFAULT"
+            yield from packet.decode()
+    yield from track.decode(None)
+
+
+def _groups(packets: Iterable[av.Packet]) -> Iterator[list[av.Packet]]:
+    """From one keyframe to the next."""
+    group: list[av.Packet] = []
+    for packet in packets:
+        if group and (packet.is_keyframe or len(group) == _MOST_PACKETS):
+            yield group
+            group = []
+        if packet.size:
+            group.append(packet)
+    if group:
+        yield group
