@@ -21,7 +21,7 @@ _REPORT = "report.html"
 
 def main() -> None:
     flags = _parser().parse_args()
-    from madjax.data.layout import Layout
+    from madjax.data.layouts import Layout
     from madjax.data.vote_input import VoteInput, read_vote_input
 
     layout = {name: value for name, value in vars(flags).items() if name in Layout._fields}

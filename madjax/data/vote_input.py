@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from madjax.data.answers import ITEM, read_answers, read_gold_answers
 from madjax.data.gold import Gold, code_gold
-from madjax.data.layout import Layout, read_layout
+from madjax.data.layouts import Layout, read_layout
+from madjax.data.layouts.answers import ITEM, code_answers, read_answers, read_gold_answers
 from madjax.data.tables import Table, find_table, load_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES
-from madjax.data.votes import VoteTable, code_answers
+from madjax.data.votes import VoteTable
 from madjax.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,6 @@
 """Who gave which labels to which item, as integer codes."""
 
 from collections.abc import Hashable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from madjax.data.answers import Answers, read_answers
 from madjax.data.labels import SEPARATOR, distinct_sets, parse_labels, rank_numbers
-from madjax.data.layout import Layout
 from madjax.errors import InputError, some_of
 
 COLUMNS = ("item", "annotator", "labels")
@@ -40,24 +37,6 @@ class VoteTable(NamedTuple):
     annotators: pd.Index
     classes: pd.Index
     account: tuple[str, ...]  # sentences for the user: counts, repeats, spellings
-
-
-def read_votes(path: Path, layout: Layout | None = None, repeats: str = "distinct") -> VoteTable:
-    layout = layout or Layout()
-    return code_answers(read_answers(path, layout), layout.separator, repeats)
-
-
-def code_answers(answers: Answers, separator: str, repeats: str) -> VoteTable:
-    table = code_votes(
-        answers.rows,
-        answers.table.source,
-        separator=separator,
-        classes=answers.classes,
-        repeats=repeats,
-        rows_read=len(answers.table.cells),
-        skips=answers.skips,
-    )
-    return table._replace(account=(*table.account, *answers.notes))
 
 
 def code_votes(

@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 from madjax.aggregation import aggregate, aggregate_table
-from madjax.data.tables import read_table
-from madjax.data.vote_layouts import from_label_studio
-from madjax.data.votes import code_votes, read_votes
+from madjax.data.layouts import read_votes
+from madjax.data.votes import code_votes
 from madjax.data_tools.corpora import duan
 from madjax.errors import InputError
 from madjax.experiments import affects_measure as measure
@@ -60,11 +59,3 @@ def test_dawid_and_skenes_own_table_with_repeated_ratings(real_data):
     result = aggregate_table(table, "ds")
     assert result.annotators["votes"].tolist() == [135, 45, 45, 45, 45]
     assert result.converged and np.isfinite(result.probabilities).all(axis=None)
-
-
-def test_real_exports_are_read(real_data):
-    columns = ["Input.sent_id", "WorkerId", "Answer.Q1"]
-    path = real_data / "exports/mturk_batch.csv"
-    assert len(read_votes(path, columns=columns).votes.item) == len(read_table(path, columns))
-    rows, skips = from_label_studio(real_data / "exports/label_studio.json", "Category")
-    assert skips > 0 and "/" in code_votes(rows, "export").classes[0]

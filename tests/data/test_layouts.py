@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from madjax.data.labels import join_labels
-from madjax.data.layout import Layout, read_layout
+from madjax.data.layouts import Layout, read_layout, read_votes
 from madjax.data.vote_input import VoteInput, read_vote_input
-from madjax.data.votes import read_votes
 from madjax.errors import InputError
 
 

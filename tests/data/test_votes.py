@@ -9,9 +9,9 @@ from madjax.data import labels as labels_module
 from madjax.data import votes as votes_module
 from madjax.data.gold import code_gold
 from madjax.data.labels import distinct_sets, join_labels, rank_numbers
-from madjax.data.layout import Layout
+from madjax.data.layouts import Layout, read_votes
 from madjax.data.strays import split_strays
-from madjax.data.votes import COLUMNS, code_votes, read_votes
+from madjax.data.votes import COLUMNS, code_votes
 from madjax.errors import InputError
 
 

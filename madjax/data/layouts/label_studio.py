@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from madjax.data.layout import Layout
+from madjax.data.layouts.layout import Layout
 from madjax.data.tables import Table
 from madjax.data.tables.reading import tidy
 from madjax.data.tables.records import Record, records_grid

@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.data import label_studio
 from madjax.data.labels import MOST_CLASSES, distinct_sets, label_key
-from madjax.data.layout import Layout
-from madjax.data.ratings import Rule, parse_rule, read_ratings
+from madjax.data.layouts import label_studio
+from madjax.data.layouts.layout import Layout
+from madjax.data.layouts.ratings import Rule, parse_rule, read_ratings
+from madjax.data.layouts.ticks import read_ticks
+from madjax.data.layouts.wide import unfold
 from madjax.data.tables import Table, column_key, load_table
 from madjax.data.tables.reading import JSON, check_file
 from madjax.data.tables.records import read_records
-from madjax.data.ticks import read_ticks
-from madjax.data.wide import unfold
+from madjax.data.votes import VoteTable, code_votes
 from madjax.errors import InputError, check_limit, some_of
 
 # Ours, then crowd-kit's.
@@ -33,6 +34,24 @@ class Answers(NamedTuple):
     classes: Sequence[str] | None  # where the layout fixes them
     skips: int
     notes: tuple[str, ...]
+
+
+def read_votes(path: Path, layout: Layout | None = None, repeats: str = "distinct") -> VoteTable:
+    layout = layout or Layout()
+    return code_answers(read_answers(path, layout), layout.separator, repeats)
+
+
+def code_answers(answers: Answers, separator: str, repeats: str) -> VoteTable:
+    table = code_votes(
+        answers.rows,
+        answers.table.source,
+        separator=separator,
+        classes=answers.classes,
+        repeats=repeats,
+        rows_read=len(answers.table.cells),
+        skips=answers.skips,
+    )
+    return table._replace(account=(*table.account, *answers.notes))
 
 
 def read_answers(path: Path, layout: Layout, speaker: str = "speaker") -> Answers:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from madjax.data.labels import label_key, split_cell
-from madjax.data.layout import Layout
+from madjax.data.layouts.layout import Layout
 from madjax.data.tables import Table, column_key
 from madjax.errors import InputError, some_of
 
