@@ -1,10 +1,10 @@
-"""Trains ERM and MAD-LM, by default on the simulated corpus, and prints their scores."""
+"""Trains ERM, MAD-LM and MAD-GP, by default on the simulated corpus, and prints their scores."""
 
 import argparse
 from pathlib import Path
 
 from madjax import cli
-from madjax.experiments import erm, mad_lm
+from madjax.experiments import best, erm, mad_lm
 from madjax.flags import override, parse_with_overrides
 
 
@@ -12,7 +12,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m madjax.experiments.demo", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results/demo"))
     flags, overrides = parse_with_overrides(parser)
-    configs = [override(method.get_config(), overrides) for method in (erm, mad_lm)]
+    configs = [override(method.get_config(), overrides) for method in (erm, mad_lm, best)]
 
     from madjax.data.files import read_json
     from madjax.evaluation.summary import side_by_side

@@ -1,4 +1,4 @@
-"""The tables and figures of Shinoda et al. (2024), on any corpus.
+"""The tables and figures of Shinoda et al. (2024), with rivals and MAD-GP, on any corpus.
 
 Trains what is not yet trained. A `--config.FIELD=VALUE` flag, such as `--config.data=CORPUS`,
 applies to every row that has the field.
@@ -19,7 +19,17 @@ TABLE_2 = (
     *("poe_speech", "poe_video", "lm_speech", "lm_video"),
     *("mad_poe", "mad_lm", "mad_lm_no_annotator", "mad_lm_no_speaker"),
 )
-ROWS = {"table2": TABLE_2, "table3": ("erm", "lm_speech", "mad_lm"), "figures": ("erm", "mad_lm")}
+RIVALS = (
+    *("logit_adjusted", "asl", "group_dro"),
+    *("soft_labels", "annotator_heads", "crowd_layer", "logistic"),
+)
+METHODS = (*TABLE_2, *RIVALS, "best")
+ROWS = {
+    "table2": METHODS,
+    "ranking": METHODS,
+    "table3": ("erm", "lm_speech", "mad_lm"),
+    "figures": ("erm", "mad_lm"),
+}
 
 
 def main() -> None:
@@ -37,9 +47,16 @@ def main() -> None:
         metavar="CONFIG.py",
         help="one more row; repeatable",
     )
+    parser.add_argument(
+        "--only",
+        type=lambda names: names.split(","),
+        metavar="NAME,NAME",
+        help="these files of experiments/ as the rows, such as erm,best",
+    )
     flags, overrides = parse_with_overrides(parser)
     files = {
-        part: [*(Path(__file__).with_name(f"{row}.py") for row in ROWS[part]), *flags.also]
+        part: [Path(__file__).with_name(f"{row}.py") for row in flags.only or ROWS[part]]
+        + flags.also
         for part in flags.parts
     }
     configs = _configs([path for paths in files.values() for path in paths], overrides)

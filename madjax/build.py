@@ -11,14 +11,20 @@ from ml_collections import ConfigDict
 from madjax import flags
 from madjax.config import get_config
 from madjax.errors import InputError, some_of
-from madjax.methods import bias, ensembles, losses, samplers, selection, weights
+from madjax.methods import bias, ensembles, groups, losses, samplers, selection, weights
 from madjax.methods.objective import example_losses
+from madjax.models.annotators import ANNOTATOR_LAYERS
+from madjax.pooled import mad_gp
 
 AXES: dict[str, dict[str, Callable[..., Any] | None]] = {
+    "learner": {"transformer": None, "logistic": None, "mad_gp": mad_gp.Options},
     "loss": {
         "cross_entropy": losses.cross_entropy,
         "focal": losses.focal,
         "negative_tolerant": losses.negative_tolerant,
+        "logit_adjusted": losses.logit_adjusted,
+        "asymmetric": losses.asymmetric,
+        "soft_cross_entropy": losses.soft_cross_entropy,
     },
     "weights": {
         "uniform": weights.uniform,
@@ -26,7 +32,11 @@ AXES: dict[str, dict[str, Callable[..., Any] | None]] = {
         "class_balanced": weights.class_balanced,
         "rebalanced": weights.rebalanced,
     },
-    "sampler": {"shuffle": samplers.shuffle, "class_aware": samplers.class_aware},
+    "sampler": {
+        "shuffle": samplers.shuffle,
+        "class_aware": samplers.class_aware,
+        "speaker_balanced": samplers.speaker_balanced,
+    },
     "bias": {"none": None, "ids": bias.FromIds, "streams": bias.FromStreams},
     "ensemble": {
         "none": ensembles.alone,
@@ -38,7 +48,9 @@ AXES: dict[str, dict[str, Callable[..., Any] | None]] = {
         "co_teaching": selection.co_teaching,
         "co_teaching_plus": selection.co_teaching_plus,
     },
+    "reweighting": {"none": None, "dro": groups.dro},
 }
+_NAMES_ONLY = ("learner", "bias")
 
 # Each field's least value, and the value that it must stay below.
 _RANGES = {
@@ -57,6 +69,8 @@ _RANGES = {
     "ensemble.smoothing": (0, math.inf),
     "selection.noise_rate": (0, 1),
     "sampler.per_class": (0, math.inf),
+    "loss.margin": (0, 1),
+    "reweighting.step": (0, math.inf),
 }
 
 
@@ -66,14 +80,19 @@ class Method(NamedTuple):
     sampler: Callable[..., Any]
     select: Callable[..., Any] | None
     bias: bias.FromIds | bias.FromStreams | None
+    reweigh: Callable[..., Any] | None
+    mad_gp: mad_gp.Options | None
 
 
 def build_method(config: ConfigDict) -> Method:
     _check_fields(config)
     chosen: dict[str, Any] = {axis: _entry(axis, config[axis].to_dict()) for axis in AXES}
     _check_ranges(config)
-    if (config.bias.name == "none") != (config.ensemble.name == "none"):
-        raise InputError("config.bias and config.ensemble go together: set both or neither")
+    _check_pairings(config)
+    options = chosen["learner"] and chosen["learner"]()
+    for name in ("votes", "own_threshold") if options else ():
+        if not 0 <= getattr(options, name) <= 1:
+            raise InputError(f"config.learner.{name} must be from 0 to 1")
     source = chosen["bias"] and chosen["bias"]()
     if isinstance(source, bias.FromIds) and not any(source):
         raise InputError("config.bias needs the annotator or the speaker")
@@ -83,7 +102,25 @@ def build_method(config: ConfigDict) -> Method:
         sampler=chosen["sampler"],
         select=chosen["selection"],
         bias=source,
+        reweigh=chosen["reweighting"],
+        mad_gp=options,
     )
+
+
+def _check_pairings(config: ConfigDict) -> None:
+    if config.annotator_layer not in (layers := ["none", *ANNOTATOR_LAYERS]):
+        raise InputError(
+            f"config.annotator_layer is {config.annotator_layer!r}; choose {some_of(layers)}"
+        )
+    plain = get_config()
+    changed = {axis for axis in AXES if config[axis].name != plain[axis].name}
+    changed |= {"annotator_layer"} if config.annotator_layer != "none" else set()
+    if ("bias" in changed) != ("ensemble" in changed):
+        raise InputError("config.bias and config.ensemble go together: set both or neither")
+    clashes = [("selection", "reweighting"), ("annotator_layer", "ensemble")]
+    for first, second in clashes + [("learner", axis) for axis in sorted(changed - {"learner"})]:
+        if {first, second} <= changed:
+            raise InputError(f"config.{first} and config.{second} cannot both be changed")
 
 
 @cache
@@ -94,7 +131,7 @@ def _bound(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 
 def _entry(axis: str, options: dict[str, Any]) -> Callable[..., Any] | None:
     name = options.pop("name")
-    if not callable(name) and name not in AXES[axis]:
+    if (axis in _NAMES_ONLY or not callable(name)) and name not in AXES[axis]:
         raise InputError(f"config.{axis}.name is {name!r}; choose {some_of(AXES[axis], 20)}")
     if callable(name) and (not inspect.isfunction(name) or name.__closure__):
         # A run could not record the values that a partial or a closure holds.

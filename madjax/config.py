@@ -25,6 +25,8 @@ def get_config(name: str = "ERM") -> ConfigDict:
     config.eval_targets = ""  # the one that gives val and test labels; empty for the same
 
     config.seed = 0
+    config.learner = choice("transformer")  # The fields below are the transformer's alone.
+
     config.epochs = 10
     config.batch_size = 100
     config.learning_rate = 1e-3
@@ -36,6 +38,8 @@ def get_config(name: str = "ERM") -> ConfigDict:
     config.bias = choice("none")
     config.ensemble = choice("none")
     config.selection = choice("none")
+    config.reweighting = choice("none")
+    config.annotator_layer = "none"
 
     config.micro_batch_tokens = 0  # per device and accumulation step; 0 suits it to the device
     config.checkpoint_steps = 100
@@ -44,9 +48,3 @@ def get_config(name: str = "ERM") -> ConfigDict:
 
 # Fields that change no result, so that a run may resume with other values.
 INCIDENTAL = ("data", "micro_batch_tokens", "checkpoint_steps")
-
-
-def get_extraction_config() -> ConfigDict:
-    """Encoders, by stream."""
-    speech = {"encoder": "openai/whisper-tiny", "frame_rate": 5.0}
-    return ConfigDict({"speech": speech}).lock()

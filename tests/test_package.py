@@ -12,8 +12,8 @@ ROOT = Path(__file__).parent.parent
 # A part imports only from itself and from lower layers.
 LAYERS = [
     {"errors", "types", "config"},
-    {"cli", "flags", "data"},
-    {"models", "methods", "training", "evaluation", "aggregation"},
+    {"cli", "flags", "data", "hosts"},
+    {"models", "methods", "training", "pooled", "evaluation", "aggregation"},
     {"build", "annotator_report"},
     {"runs"},
     {"reporting"},

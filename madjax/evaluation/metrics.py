@@ -55,6 +55,12 @@ def average_precision(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return precision
 
 
+def calibration_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
+    """Expected calibration error over all entries, in ten bins of equal width."""
+    bins = np.minimum(probabilities.ravel() * 10, 9).astype(int)
+    return float(np.abs(np.bincount(bins, (probabilities - truth).ravel())).sum() / truth.size)
+
+
 def frequency_groups(positives: np.ndarray) -> Groups:
     """Thirds by training positives [speakers, K]. A speaker with none is in the tail.
 

@@ -6,11 +6,13 @@ from pathlib import Path
 from madjax.reporting.attention import attention_table
 from madjax.reporting.figures import write_figures
 from madjax.reporting.formats import write_formats
+from madjax.reporting.ranking import ranking_table
 from madjax.reporting.rows import Row
 from madjax.reporting.scores import score_table
 
 WRITERS: dict[str, Callable[[Sequence[Row], Path], str]] = {
     "table2": lambda rows, folder: write_formats(score_table(rows), folder / "table2"),
     "table3": lambda rows, folder: write_formats(attention_table(rows), folder / "table3"),
+    "ranking": lambda rows, folder: write_formats(ranking_table(rows), folder / "ranking"),
     "figures": write_figures,
 }

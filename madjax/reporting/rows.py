@@ -9,7 +9,7 @@ import numpy as np
 
 from madjax.data.files import read_arrays
 from madjax.errors import InputError
-from madjax.evaluation.record import RECORD, Record
+from madjax.evaluation.record import RECORD, Record, stored_record
 from madjax.runs.folder import digest, finished_identity
 
 
@@ -28,12 +28,16 @@ class Row(NamedTuple):
     runs: list[Run]  # by seed
     missing: str = ""  # why there are none
 
+    @property
+    def records(self) -> dict[int, Record]:
+        return {run.seed: run.record for run in self.runs}
+
 
 def read_rows(folders: Sequence[Path]) -> list[Row]:
     """In the order given. A run that is given twice counts once."""
     methods: dict[str, dict[int, Run]] = {}
     for folder in folders:
-        run = Run(folder, finished_identity(folder), Record(**read_arrays(folder / RECORD)))
+        run = Run(folder, finished_identity(folder), stored_record(read_arrays(folder / RECORD)))
         methods.setdefault(digest(run.identity | {"config.seed": 0}), {})[run.seed] = run
     groups = [[runs[seed] for seed in sorted(runs)] for runs in methods.values()]
     return distinctly_named([Row(runs[0].identity["config.name"], runs) for runs in groups])

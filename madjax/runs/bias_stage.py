@@ -18,7 +18,7 @@ from madjax.models.classifiers import BiasOnly, Classifier, Fusion
 from madjax.runs.tasks import epoch_batches, feature_task, plain_labels
 from madjax.training.forward import infer
 from madjax.training.loop import Draw, Schedule, Task, fit
-from madjax.training.packing import plan_layout
+from madjax.training.layout import plan_layout
 from madjax.training.step import Learner
 from madjax.types import Ragged
 

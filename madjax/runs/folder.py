@@ -18,9 +18,11 @@ from madjax.data.files import read_json, sole_writer, write_json
 from madjax.errors import InputError
 from madjax.flags import fields
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUN, CONFIG, METRICS = "run.json", "config.json", "metrics.json"
 _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+# Defaults that an identity leaves out, so that runs of format 1, which lack them, keep theirs.
+_UNSTATED = {"learner.name": "transformer", "annotator_layer": "none", "reweighting.name": "none"}
 
 
 def plain_config(config: ConfigDict) -> dict[str, Any]:
@@ -34,7 +36,11 @@ def plain_config(config: ConfigDict) -> dict[str, Any]:
 
 def identity(config: dict[str, Any], data_digest: str) -> dict[str, Any]:
     """All that decides a run's result."""
-    settings = {f"config.{name}": v for name, v in fields(config) if name not in INCIDENTAL}
+    settings = {
+        f"config.{name}": value
+        for name, value in fields(config)
+        if name not in INCIDENTAL and (name, value) not in _UNSTATED.items()
+    }
     return settings | {"data": data_digest}
 
 
@@ -52,12 +58,11 @@ def claim(folder: Path, config: dict[str, Any], data_digest: str) -> Iterator[No
         wanted = identity(config, data_digest)
         if (folder / RUN).is_file():
             _check_same(folder, read_json(folder / RUN, FORMAT_VERSION)["identity"], wanted)
-        else:
+        if not (folder / METRICS).is_file():
             versions = {"madjax": madjax.__version__, "python": platform.python_version()}
             versions |= {name: version(name) for name in _LIBRARIES}
             record = {"format_version": FORMAT_VERSION, "identity": wanted, "versions": versions}
             write_json(folder / RUN, record)
-        if not (folder / METRICS).is_file():
             write_json(folder / CONFIG, config)
         yield
 

@@ -14,7 +14,10 @@ from madjax.data import simulate
 from madjax.data.corpus import Corpus, read_corpus
 from madjax.data.splits import SPLITS
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES
+from madjax.data.votes import Votes
 from madjax.errors import InputError
+from madjax.evaluation.metrics import sum_by_group
+from madjax.types import Panel
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +59,22 @@ def eval_truth(corpus: Corpus, method: str) -> np.ndarray:
         items = corpus.part(*SPLITS[: last + 1])
         truth[items] = _aggregated(corpus, items, method)
     return truth
+
+
+def vote_shares(votes: Votes) -> np.ndarray:
+    """The share [N, K] of each item's annotators who chose each class."""
+    counts = np.bincount(votes.item)
+    return sum_by_group(votes.chosen, votes.item, len(counts)) / counts[:, None]
+
+
+def vote_panel(votes: Votes) -> Panel:
+    """Annotators are numbered afresh, so that those who cast none of `votes` leave no trace."""
+    counts = np.bincount(votes.item)
+    seat = np.arange(counts.max())
+    seated = seat < counts[:, None]
+    vote = (counts.cumsum() - counts)[:, None] + seat * seated
+    annotator = np.unique(votes.annotator, return_inverse=True)[1].astype(np.int32)
+    return Panel(annotator[vote], votes.chosen[vote], seated / counts[:, None])
 
 
 def _aggregated(corpus: Corpus, items: np.ndarray, method: str) -> np.ndarray:

@@ -10,42 +10,40 @@ from madjax.data.files import read_arrays, read_json, write_arrays, write_json
 from madjax.data.store import Encoder
 from madjax.evaluation.calibration import Calibration
 from madjax.runs.folder import finished_identity
-from madjax.training.forward import Weights
-from madjax.types import Scaling
 
 
 class Trained(NamedTuple):
+    learner: str  # config.learner.name
     classes: list[str]
     encoders: dict[str, Encoder]  # by stream, in the order that the model takes them
-    sizes: dict[str, Any]  # config.model
-    weights: Weights
+    widths: list[int]  # of those streams
+    sizes: dict[str, Any]  # the network's constructor arguments
+    arrays: dict[str, Any]  # nested dicts of arrays
     calibration: Calibration
 
 
 def write_model(run: Path, trained: Trained) -> None:
-    tree = {
-        "params": trained.weights.params,
-        "scaling": {
-            name: scaling._asdict()
-            for name, scaling in zip(trained.encoders, trained.weights.scaling, strict=True)
-        },
-    }
-    write_arrays(run / "model.npz", flatten_dict(tree, sep="/"))
-    description = {
-        "classes": trained.classes,
+    description = trained._asdict() | {
         "encoders": {name: encoder._asdict() for name, encoder in trained.encoders.items()},
-        "sizes": trained.sizes,
         "calibration": {name: v.tolist() for name, v in trained.calibration._asdict().items()},
     }
+    write_arrays(run / "model.npz", flatten_dict(description.pop("arrays"), sep="/"))
     write_json(run / "model.json", description)
 
 
 def read_model(run: Path) -> Trained:
     finished_identity(run)
-    description = read_json(run / "model.json")
-    tree = unflatten_dict(read_arrays(run / "model.npz"), sep="/")
-    encoders = {name: Encoder(**fields) for name, fields in description["encoders"].items()}
-    scaling = tuple(Scaling(**tree["scaling"][name]) for name in encoders)
-    calibration = Calibration(**{k: np.array(v) for k, v in description["calibration"].items()})
-    weights = Weights(tree["params"], scaling)
-    return Trained(description["classes"], encoders, description["sizes"], weights, calibration)
+    stored = read_json(run / "model.json")
+    arrays = unflatten_dict(read_arrays(run / "model.npz"), sep="/")
+    if "learner" not in stored:  # Format 1.
+        widths = [len(arrays["scaling"][name]["mean"]) for name in stored["encoders"]]
+        stored |= {"learner": "transformer", "widths": widths}
+    return Trained(
+        learner=stored["learner"],
+        classes=stored["classes"],
+        encoders={name: Encoder(**fields) for name, fields in stored["encoders"].items()},
+        widths=stored["widths"],
+        sizes={k: tuple(v) if isinstance(v, list) else v for k, v in stored["sizes"].items()},
+        arrays=arrays,
+        calibration=Calibration(**{k: np.array(v) for k, v in stored["calibration"].items()}),
+    )

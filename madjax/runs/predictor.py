@@ -1,20 +1,22 @@
 """Labels a corpus with a finished run."""
 
+import logging
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from madjax.data.context import neighbours
 from madjax.data.features import read_features
 from madjax.data.labels import join_labels
 from madjax.data.utterances import read_utterances
 from madjax.errors import InputError
 from madjax.evaluation.calibration import calibrated, sigmoid
-from madjax.models.classifiers import Fusion
-from madjax.runs.model_file import read_model
-from madjax.training.forward import infer
-from madjax.training.packing import plan_layout
+from madjax.runs.model_file import Trained, read_model
+from madjax.types import Ragged, Scaling
+
+log = logging.getLogger(__name__)
 
 _BATCH_SIZE = 100
 
@@ -27,24 +29,57 @@ class Predictions(NamedTuple):
 
 
 def predict(run: Path | str, corpus: Path | str) -> Predictions:
-    """Reads only the corpus's item ids and features."""
+    """Reads no annotations, speakers or annotators."""
     run, corpus = Path(run), Path(corpus)
     trained = read_model(run)
     utterances = read_utterances(corpus)
     items = pd.Index(utterances["item"], name="item")
     features = read_features(corpus, list(trained.encoders), utterances)
-    for (name, feature), scaling in zip(features.items(), trained.weights.scaling, strict=True):
+    for (name, feature), trained_width in zip(features.items(), trained.widths, strict=True):
         width, learned = feature.frames.values.shape[1], trained.encoders[name]
-        if not feature.encoder.matches(learned) or width != len(scaling.mean):
+        if not feature.encoder.matches(learned) or width != trained_width:
             raise InputError(
                 f"{corpus}: stream {name!r} is from {feature.encoder}, {width} wide, and {run} "
-                f"was trained on {learned}, {len(scaling.mean)} wide; extract it with that encoder"
+                f"was trained on {learned}, {trained_width} wide; extract it with that encoder"
             )
-    layout = plan_layout([feature.frames for feature in features.values()], _BATCH_SIZE)
-    model = Fusion(len(trained.classes), **trained.sizes)
-    logits = np.asarray(infer(model, trained.weights, layout, np.arange(len(items))).logits)
+    streams = [feature.frames for feature in features.values()]
+    if trained.learner == "transformer":
+        logits = log_odds = _network_logits(trained, streams)
+    else:
+        logits, log_odds = _pooled_logits(trained, streams, utterances)
     chosen = sigmoid(logits) > trained.calibration.threshold
     return Predictions(
         pd.Series(join_labels(chosen, trained.classes), items, name="labels"),
-        pd.DataFrame(calibrated(logits, trained.calibration), items, trained.classes),
+        pd.DataFrame(calibrated(log_odds, trained.calibration), items, trained.classes),
     )
+
+
+# Each learner imports its own libraries, since start-up is most of a prediction's time.
+def _network_logits(trained: Trained, streams: list[Ragged]) -> np.ndarray:
+    from madjax.models.classifiers import Fusion
+    from madjax.training.forward import Weights, infer
+    from madjax.training.layout import plan_layout
+
+    scaling = tuple(Scaling(**trained.arrays["scaling"][name]) for name in trained.encoders)
+    model = Fusion(len(trained.classes), **trained.sizes)
+    layout, items = plan_layout(streams, _BATCH_SIZE), np.arange(len(streams[0].length))
+    return np.asarray(
+        infer(model, Weights(trained.arrays["params"], scaling), layout, items).logits
+    )
+
+
+def _pooled_logits(
+    trained: Trained, streams: list[Ragged], table: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those that decide the labels, and those that give the probabilities."""
+    from madjax.pooled import logistic, mad_gp
+    from madjax.pooled.summaries import Utterances
+
+    utterances, items = Utterances(streams, neighbours(table)), np.arange(len(table))
+    if trained.learner == "logistic":
+        logits = logistic.baseline_logits(logistic.Baseline(**trained.arrays), utterances, items)
+        return logits, logits
+    model = mad_gp.Model(**trained.arrays)
+    if model.reads_context and "conversation" not in table:
+        log.warning("The run reads neighbouring utterances; add a column 'conversation' for that.")
+    return mad_gp.predict(model, utterances, items)

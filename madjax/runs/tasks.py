@@ -1,17 +1,21 @@
 """Turns a corpus into what the training loop takes: layouts, and each epoch's batches."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from operator import itemgetter
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
 from madjax.data.features import fit_scaling
 from madjax.methods.weights import count_classes
 from madjax.training.loop import Draw, Task
-from madjax.training.packing import plan_layout
+from madjax.training.layout import plan_layout
 from madjax.types import Labels, Ragged
 
-Sampler = Callable[[np.random.Generator, np.ndarray], np.ndarray]
+Sampler = Callable[..., np.ndarray]
 
 
 def epoch_batches(
@@ -39,10 +43,12 @@ def feature_task(
 ) -> Task:
     """Learns `labels`, which has a row for each of the `train` items, from their features."""
     targets = np.asarray(labels.targets)
+    if "speaker" in inspect.signature(sampler).parameters:
+        sampler = partial(sampler, speaker=labels.speaker)
 
     def draws(epoch: int) -> Iterator[Draw]:
         for batch in epoch_batches(config, sampler, targets, epoch):
-            drawn = Labels(*(field[batch] for field in labels))
+            drawn = jax.tree.map(itemgetter(batch), labels)
             yield Draw(train[batch], drawn, np.full(len(batch), 1 / len(batch)))
 
     return Task(
