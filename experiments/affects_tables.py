@@ -16,6 +16,7 @@ from madjax.experiments.affects_measure import (
     places,
     select,
 )
+from madjax.reporting.formats import markdown_table
 
 _PAPER_TABLE_1 = {
     "anger": 623,
@@ -71,21 +72,17 @@ def as_markdown(counts: pd.DataFrame, cosines: pd.DataFrame, groupings: int) -> 
     cells = {key: f"{mean:.3f} ± {std:.3f}" for key, mean, std in spread.itertuples()}
     parts = [
         "## Table 1: how often each label was chosen",
-        _markdown_table([list(counts.columns), *counts.to_numpy().tolist()]),
+        markdown_table(counts.astype(str)),
         f"Below: mean cosine ± standard deviation over {groupings} random groupings. Annotators "
         "are put in one random order for all sentences, or in a fresh order for each.",
     ]
     for table, paper in _TABLES.items():
-        rows = [["Model", "Annotators", "Paper", *_ORDERS]]
+        rows = []
         for model, (n, size) in product(MODELS, enumerate(GROUP_SIZES)):
             printed = f"{paper[model][n]:.3f}" if model in paper else ""
             rows.append(
                 [model, str(size), printed, *(cells[table, model, o, size] for o in _ORDERS)]
             )
-        parts += [f"## {table}", _markdown_table(rows)]
+        shown = pd.DataFrame(rows, columns=["Model", "Annotators", "Paper", *_ORDERS])
+        parts += [f"## {table}", markdown_table(shown)]
     return "\n\n".join(parts) + "\n"
-
-
-def _markdown_table(rows: list[list[str]]) -> str:
-    ruled = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in ruled)

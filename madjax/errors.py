@@ -14,6 +14,11 @@ def check_limit(source: object, count: int, limit: int, what: str) -> None:
         raise InputError(f"{source}: {count:,} {what}, and the limit is {limit:,}")
 
 
+def counted(count: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
 def some_of(names: Iterable[object], most: int = 5) -> str:
     """Quotes the first few names for a message, and counts the rest."""
     texts = [str(name) for name in names]

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from madjax.data.features import Feature, choose_streams, read_features
+from madjax.data.ids import namesakes
 from madjax.data.layouts import code_answers, read_answers, read_layout
 from madjax.data.splits import SPLITS, named_split, seeded_split
 from madjax.data.tables import column_key, find_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES, read_utterances
-from madjax.data.votes import Votes, VoteTable, namesakes
+from madjax.data.votes import Votes, VoteTable
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from madjax.data.ids import code_ids
 from madjax.data.labels import SEPARATOR, parse_labels
-from madjax.data.votes import VoteTable, code_ids
+from madjax.data.votes import VoteTable
 from madjax.errors import InputError, some_of
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from madjax.data.ids import one_of_each, rank_numbers
 from madjax.errors import InputError, check_limit, some_of
 
 SEPARATOR = "|"
@@ -85,18 +86,7 @@ def parse_labels(
             chosen[cell, position[label]] = True
     sets, set_of_cell = distinct_sets(chosen)
     respelled = {old: names[k] for old, k in position.items() if k is not None and names[k] != old}
-    return LabelSets(set_of_cell[cell_of_row], sets, pd.Index(names), respelled)
-
-
-def rank_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each whole number's place (int32) among the distinct ones, and those in order."""
-    if not len(numbers) or numbers.min() < 0 or numbers.max() > 4 * len(numbers):
-        places, distinct = pd.factorize(numbers, sort=True)
-        return places.astype(np.int32), distinct
-    # For numbers this close together, a table is five times faster than hashing.
-    occurs = np.zeros(int(numbers.max()) + 1, bool)
-    occurs[numbers] = True
-    return (occurs.cumsum(dtype=np.int32) - 1).take(numbers), occurs.nonzero()[0]
+    return LabelSets(set_of_cell.take(cell_of_row), sets, pd.Index(names), respelled)
 
 
 def distinct_sets(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -106,9 +96,7 @@ def distinct_sets(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         block = chosen[:, start : start + 31]
         bits = np.einsum("vk,k->v", block, 1 << np.arange(block.shape[1], dtype=np.int32))
         code, _ = rank_numbers(code.astype(np.int64) << 31 | bits if start else bits)
-    example = np.zeros(code.max(initial=-1) + 1, np.int64)
-    example[code] = np.arange(len(code))
-    return chosen[example], code
+    return chosen[one_of_each(code)], code
 
 
 def join_labels(chosen: np.ndarray, classes: Sequence[Hashable] | pd.Index) -> np.ndarray:
@@ -126,6 +114,10 @@ def split_cell(cell: Hashable, separator: str) -> list[Hashable]:
 
 
 def _distinct_cells(cells: pd.Series) -> tuple[np.ndarray, Collection[Hashable]]:
+    cells = cells.infer_objects()
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i":
+        codes, numbers = rank_numbers(cells.to_numpy())
+        return codes, numbers.tolist()
     if cells.dtype == object:
         values = cells.to_numpy()
         if set(map(type, values)) == {list}:  # A dict is five times faster at these than pandas.

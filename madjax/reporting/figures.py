@@ -2,7 +2,9 @@
 
 import io
 import math
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,25 +24,38 @@ _WIDTH = 7.0  # inches: both columns of a paper
 _MOST_ANNOTATORS, _PANELS_ACROSS = 20, 5
 _MOST_TICKS, _LONGEST_TICK = 40, 28
 _MOST_NUMBERED_CELLS = 300
-_CJK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "IPAexGothic", "IPAGothic")
+# Letters that DejaVu Sans lacks come from the first of these that has them.
+_JAPANESE_FONT = "IPAexGothic"
+_SYSTEM_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 
 
 def write_figures(rows: Sequence[Row], folder: Path) -> str:
     base = baseline(rows)
     others = [row for row in rows if row.runs and row is not base]
     compared = [base, *([row for row in others if row.name == "MAD-LM"] or others)[-1:]]
-    installed = font_manager.get_font_names()
-    style: Any = {
-        "font.family": ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)],
-        "font.size": 7,
-        "axes.titlesize": 8,
-        "text.parse_math": False,
-        "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
-    }
-    with mpl.rc_context(style):
+    with figure_style():
         _save(annotator_figure(base.runs[0].record), folder / "figure1")
         _save(frequency_figure(compared), folder / "figure3")
     return f"Wrote figure1 and figure3, as PDF and PNG, to {folder}"
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    with mpl.rc_context():
+        import matplotlib_fontja  # noqa: F401 (adds its font, and changes the settings)
+
+        installed = font_manager.get_font_names()
+        others = [name for name in _SYSTEM_FONTS if name in installed]
+        style: Any = {
+            "font.family": ["DejaVu Sans", _JAPANESE_FONT, *others],
+            "font.size": 7,
+            "axes.titlesize": 8,
+            "text.parse_math": False,
+            "text.usetex": False,
+            "pdf.fonttype": 42,  # Publishers refuse the default Type 3 fonts.
+        }
+        mpl.rcParams.update(style)
+        yield
 
 
 def annotator_rates(record: Record, annotator: int) -> np.ndarray:
@@ -102,7 +117,7 @@ def _order(record: Record) -> tuple[np.ndarray, np.ndarray]:
 
 def _margin(record: Record) -> float:
     """Room for the upright class names, in inches."""
-    return 0.2 + 0.06 * max(len(_short(name)) for name in record.classes)
+    return 0.2 + 0.06 * max(_width(_short(name)) for name in record.classes)
 
 
 def _panel_height(record: Record) -> float:
@@ -142,8 +157,18 @@ def _name_axes(panel: Axes, record: Record, left: bool, bottom: bool) -> None:
         panel.set_xlabel("Class, head to tail")
 
 
+def _width(text: str) -> int:
+    """In Latin letters."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
 def _short(name: str) -> str:
-    return name if len(name) <= _LONGEST_TICK else name[: _LONGEST_TICK - 1] + "…"
+    """A long name loses its middle, since names often share a start or an end."""
+    name = " ".join(name.split())
+    if _width(name) <= _LONGEST_TICK:
+        return name
+    half = len(name) * (_LONGEST_TICK - 1) // (2 * _width(name))
+    return f"{name[:half]}…{name[-half:]}"
 
 
 def _save(figure: Figure, stem: Path) -> None:

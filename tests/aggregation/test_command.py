@@ -168,6 +168,8 @@ def test_only_earlier_results_are_replaced(run, tmp_path):
     assert list(read("annotators")["annotator"]) == ["A1B"]
 
 
-def test_a_stray_second_label_is_pointed_out():
-    frame = pd.DataFrame({"item": range(200), "annotator": "a", "labels": ["x"] * 199 + ["x|y"]})
-    assert "(1, on '199')" in str(aggregate(frame, "vote"))
+def test_one_double_tick_leaves_data_single_label():
+    votes = [(f"i{n}", who, "xyz"[k]) for n in range(50) for k, who in enumerate("abc")]
+    result = aggregate(frame_of(*votes, ("i7", "d", "x|y")), "vote")
+    assert result.kind == "single-label" and set(result.labels) == {"x"}
+    assert "a vote for each: 1, on 'i7'" in str(result)

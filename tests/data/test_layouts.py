@@ -80,7 +80,7 @@ def test_ratings_in_a_wide_table_with_decimal_commas(tmp_path):
     rules = ["fluency<=4", "top=fluency=10"]
     table = read(tmp_path, text, annotator_columns=["*"], rules=rules, skip=["NA"])
     assert votes_of(table) == {("u", "a"): "fluency<=4", ("u", "b"): "", ("u", "c"): "top"}
-    assert table.account[0].endswith("and 1 skips.")
+    assert table.account[0].endswith("and 1 skip.")
 
 
 @pytest.mark.parametrize("status", ["AssignmentStatus", "ASSIGNMENT:status"])
@@ -145,7 +145,7 @@ def test_label_studio(tmp_path):
         read(tmp_path, export, "export.json")
     table = read(tmp_path, export, "export.json", labels="mood")
     assert votes_of(table) == {("1", "a"): "joy", ("1", "3"): ""}
-    assert list(table.items) == ["1", "2"] and table.account[0].endswith("and 1 skips.")
+    assert list(table.items) == ["1", "2"] and table.account[0].endswith("and 1 skip.")
     table = read(tmp_path, export, "export.json", labels="topic", item="clip")
     assert votes_of(table)["u", "a"] == "a/b"
     assert votes_of(read(tmp_path, export, "e.json", rules=["stars<3"])) == {("1", "a"): "stars<3"}

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from madjax.data import labels as labels_module
-from madjax.data import votes as votes_module
 from madjax.data.gold import code_gold
-from madjax.data.labels import distinct_sets, join_labels, rank_numbers
+from madjax.data.ids import code_ids, rank_numbers
+from madjax.data.labels import distinct_sets, join_labels
 from madjax.data.layouts import Layout, read_votes
-from madjax.data.strays import split_strays
+from madjax.data.repeats import REPEAT_RULES
 from madjax.data.votes import COLUMNS, code_votes
 from madjax.errors import InputError
 
@@ -28,7 +28,7 @@ def rows_of(table):
 votes = st.tuples(*map(st.sampled_from, ("uvw", "ab", ["", "x", "X", "y", "x|y", "y | x"])))
 
 
-@given(st.lists(votes, min_size=1), st.randoms(), st.sampled_from(votes_module.REPEAT_RULES))
+@given(st.lists(votes, min_size=1), st.randoms(), st.sampled_from(REPEAT_RULES))
 def test_row_order_changes_nothing(rows, random, repeats):
     first, second = (code(*r, repeats=repeats) for r in (rows, random.sample(rows, len(rows))))
     assert (rows_of(first), first.account) == (rows_of(second), second.account)
@@ -44,9 +44,9 @@ def test_distinct_sets_rebuild_the_rows(chosen):
 @pytest.mark.parametrize(
     ("rule", "labels", "said"),
     [
-        ("distinct", ["x", "y"], "1 repeats with a different answer"),
-        ("keep", ["x", "x", "y"], "2 repeats were kept"),
-        ("merge", ["x|y"], "2 repeats were merged"),
+        ("distinct", ["x", "y"], "further votes: 1."),
+        ("keep", ["x", "x", "y"], "kept as votes: 2."),
+        ("merge", ["x|y"], "all their labels: 2."),
     ],
 )
 def test_rules_for_repeats(rule, labels, said):
@@ -173,10 +173,25 @@ def test_ranks_agree_with_numpy(numbers):
 )
 def test_only_rare_double_ticks_that_nobody_seconds_are_split(singles, doubles, split):
     rows = [(f"i{n}", "a", "x") for n in range(singles)]
-    table = code(*rows, *((item, f"b{n}", "x|y") for n, item in enumerate(doubles)))
-    after = rows_of(table._replace(votes=split_strays(table.votes)))
+    whole = rows + [(item, f"b{n}", "x|y") for n, item in enumerate(doubles)]
     halves = [(item, f"b{n}", label) for n, item in enumerate(doubles) for label in "xy"]
-    assert after == (sorted(rows + halves) if split else rows_of(table))
+    table = code(*whole)
+    assert rows_of(table) == sorted(rows + halves if split else whole)
+    assert ("Rare votes with several labels" in table.account[-1]) == split
+    assert rows_of(code(*whole, repeats="merge")) == sorted(whole)
+
+
+@given(
+    st.sampled_from(["", "clip_0000", "喜び"]),
+    st.lists(st.text("07aZ é喜", min_size=1, max_size=9), min_size=1),
+    st.sampled_from(["str", "string[python]", "category", object]),
+    st.integers(0, 3),
+)
+def test_text_ids_are_ranked_as_python_sorts_them(prefix, ends, dtype, cut):
+    texts = [prefix + end for end in ends]
+    column = pd.Series(["unused", *texts], dtype="str")
+    codes, ids = code_ids(pd.concat([column[1 : 1 + cut], column[1 + cut :]]).astype(dtype), "")
+    assert (list(ids), list(ids[codes])) == (sorted(set(texts)), texts)
 
 
 def test_ids_that_look_alike_are_pointed_out():
