@@ -1,6 +1,5 @@
 """Fills streams from recordings and text, redoing only what is missing, changed or damaged."""
 
-import hashlib
 import logging
 import os
 import threading
@@ -15,6 +14,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from madjax.data import store
+from madjax.data.digests import Digests
 from madjax.data.utterances import STREAM_COLUMNS, Segment, Source, sources
 from madjax.data_tools.readers import Encoded, Reader
 from madjax.errors import InputError, some_of
@@ -112,7 +112,8 @@ def _check_redoable(
     if stored is None or stored.encoder.matches(identity):
         return
     for item, source in wanted.items():
-        if item in stored.entries and (path := _path(corpus, source)) and not path.is_file():
+        file = _recording(source)
+        if item in stored.entries and file and not (path := corpus / file).is_file():
             raise InputError(
                 f"{path}: is missing, so its features from {stored.encoder} cannot be redone; "
                 f"restore it, or delete {stored.folder}"
@@ -129,11 +130,12 @@ def _plan(
     by_file = defaultdict(list)
     for name, found in wanted.items():
         for item, source in found.items():
-            by_file[_path(corpus, source)].append((Target(name, item), source))
-    jobs = []
-    for path, uses in tqdm(by_file.items(), "checking", unit="file", leave=False, disable=None):
+            by_file[_recording(source)].append((Target(name, item), source))
+    jobs, digests = [], Digests(corpus)
+    for file, uses in tqdm(by_file.items(), "checking", unit="file", leave=False, disable=None):
+        path = corpus / file if file else None
         try:
-            content = _digest(path) if path else ""
+            content = digests.of(file) if file else ""
         except OSError as error:
             ledger.faults |= {target: f"{path}: {error.strerror}" for target, _ in uses}
             continue
@@ -142,6 +144,7 @@ def _plan(
             if not ledger.is_current(target, source, content):
                 stale[readers[target.stream]][source].append(target)
         jobs += [Job(reader, path, content, targets) for reader, targets in stale.items()]
+    digests.save()
     # Long jobs first, so that no worker is left alone with one at the end.
     return sorted(jobs, key=lambda job: -len(job.targets))
 
@@ -171,10 +174,5 @@ def _run(jobs: list[Job], ledger: _Ledger) -> None:
             pool.shutdown(cancel_futures=True)
 
 
-def _path(corpus: Path, source: Source) -> Path | None:
-    return corpus / source.path if isinstance(source, Segment) else None
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+def _recording(source: Source) -> str:
+    return source.path if isinstance(source, Segment) else ""

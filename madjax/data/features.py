@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from madjax.data import store
-from madjax.data.utterances import STREAM_COLUMNS, UTTERANCES, sources
+from madjax.data.digests import Digests
+from madjax.data.utterances import STREAM_COLUMNS, UTTERANCES, Segment, sources
 from madjax.errors import InputError, some_of
 from madjax.types import Ragged, Scaling
 
@@ -47,17 +49,21 @@ def choose_streams(corpus: Path, patterns: str) -> list[str]:
 
 
 def read_features(
-    corpus: Path, names: Sequence[str], utterances: pd.DataFrame
+    corpus: Path, names: Sequence[str], utterances: pd.DataFrame, checked: slice = slice(None)
 ) -> dict[str, Feature]:
-    """Every item must have frames in some stream. A stream that it lacks is masked."""
-    items, features = list(utterances["item"]), {}
+    """Every item must have frames in some stream. A stream that it lacks is masked.
+
+    The stored frames of the `checked` items are verified.
+    """
+    items, features, digests = list(utterances["item"]), {}, Digests(corpus)
     for name in names:
         stream = store.find_stream(store.stream_folder(corpus, name))
         if stream is None:
-            raise InputError(f"{corpus}: has no stream {name!r}; run extract to add it")
-        _check_fresh(stream, corpus, utterances)
+            raise InputError(f"{corpus}: has no stream {name!r}; run extract with --like=RUN")
+        _check_fresh(stream, corpus, utterances, digests)
         checksums = [stream.entries[i].checksum if i in stream.entries else 0 for i in items]
-        features[name] = Feature(store.read_items(stream, items), stream.encoder, checksums)
+        stored = store.read_items(stream, items, checked)
+        features[name] = Feature(stored, stream.encoder, checksums)
 
     ids = np.array(items, object)
     frames = np.sum([feature.frames.length for feature in features.values()], axis=0)
@@ -78,19 +84,31 @@ def read_features(
     return features
 
 
-def _check_fresh(stream: store.Stream, corpus: Path, utterances: pd.DataFrame) -> None:
-    """Compares with the table alone, since a training host need not have the recordings."""
-    encoded = {item: e.segment for item, e in stream.entries.items() if e.segment and e.length}
+def _check_fresh(
+    stream: store.Stream, corpus: Path, utterances: pd.DataFrame, digests: Digests
+) -> None:
+    """Compares with the table, and with those recordings that are on this host."""
+    encoded = {item: e for item, e in stream.entries.items() if e.segment and e.length}
     column = STREAM_COLUMNS.get(stream.folder.name)
     if not encoded or column is None or column not in utterances:
         return
-    current = sources(corpus, utterances, column)
+    current, recordings = sources(corpus, utterances, column), {}
     for item in filter(encoded.__contains__, utterances["item"]):
-        if encoded[item] != (now := str(current.get(item, f"without {column}"))):
-            change = f"is now {now}, and its features are of {encoded[item]}"
+        entry, source = encoded[item], current.get(item, f"without {column}")
+        if entry.segment != str(source):
+            change = f"is now {source}, and its features are of {entry.segment}"
             if column == "text":
                 change = "has another text than its features were made from"
             raise InputError(f"{corpus / UTTERANCES}: item {item!r} {change}; run extract again")
+        if isinstance(source, Segment):
+            recordings[source.path, entry.content] = item
+    for (path, content), item in recordings.items():
+        with suppress(OSError):
+            if digests.of(path) != content:
+                raise InputError(
+                    f"{corpus / path}: has changed since the features of item {item!r} were made; "
+                    "run extract again"
+                )
 
 
 def fit_scaling(frames: Ragged, items: np.ndarray) -> Scaling:

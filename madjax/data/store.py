@@ -1,4 +1,4 @@
-"""The feature store: one folder per stream, holding one ragged, memory-mapped array.
+"""The feature store: one folder per stream, holding one ragged array.
 
 Frames are appended to the values file, and then a line per item to the index, so a process killed
 at any moment leaves a store that is valid. docs/formats.md describes the files.
@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -17,12 +17,12 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from madjax.data.files import naming_failures, read_json, sole_writer, write_json
+from madjax.data.frames import DTYPE, StoredFrames
 from madjax.errors import InputError
 from madjax.types import Ragged
 
 FORMAT_VERSION = 1
 _MANIFEST, _INDEX, _VALUES = "stream.json", "index.jsonl", "values.f32"
-_DTYPE = np.dtype("<f4")
 _ITEMS_PER_COMMIT = 64
 _MOST_WASTE = 0.1  # the share of the values file that replaced frames may take
 
@@ -60,7 +60,7 @@ class Stream(NamedTuple):
     folder: Path
     encoder: Encoder
     width: int
-    complete: bool  # False from the start of an extraction to its end
+    complete: bool  # False from the start of an extraction to its end, or if the index changed
     entries: dict[str, Entry]
 
 
@@ -81,10 +81,11 @@ def stream_names(corpus: Path) -> list[str]:
 def open_stream(folder: Path) -> Stream:
     manifest = read_json(folder / _MANIFEST, FORMAT_VERSION)
     try:
-        lines = _whole_lines(folder / _INDEX).splitlines()
-        entries = {item: Entry(*rest) for item, *rest in json.loads(b"[%b]" % b",".join(lines))}
-        encoder = Encoder(**manifest["encoder"])
-        return Stream(folder, encoder, manifest["width"], manifest["complete"], entries)
+        index = _whole_lines(folder / _INDEX)
+        lines = json.loads(b"[%b]" % b",".join(index.splitlines()))
+        entries = {item: Entry(*rest) for item, *rest in lines}
+        complete = manifest["complete"] and manifest.get("index") in (None, zlib.crc32(index))
+        return Stream(folder, Encoder(**manifest["encoder"]), manifest["width"], complete, entries)
     except (ValueError, TypeError, KeyError, FileNotFoundError) as error:
         raise InputError(
             f"{folder}: damaged: its index cannot be read ({error}); "
@@ -92,41 +93,35 @@ def open_stream(folder: Path) -> Stream:
         ) from error
 
 
-def read_items(stream: Stream, items: Sequence[str]) -> Ragged:
-    """Maps the frames of `items`, and checks them. An item that the stream lacks has none."""
+def read_items(stream: Stream, items: Sequence[str], checked: slice = slice(None)) -> Ragged:
+    """Opens the frames of `items`, and verifies `items[checked]`. A lacking item has none."""
     if not stream.complete:
         raise _unfinished(stream.folder)
-    for item, frames, intact in _stored_frames(stream, filter(stream.entries.__contains__, items)):
-        if not intact:
-            _check_finite(frames, item, stream.folder.name)
+    values = StoredFrames(stream.folder / _VALUES, stream.width)
+    entries = [stream.entries.get(item, Entry(0, 0, 0)) for item in items]
+    for item, entry in zip(items[checked], entries[checked], strict=True):
+        if not _is_intact(values, entry):
+            _check_finite(_frames(values, entry), item, stream.folder.name)
+            remedy = "run extract again" if entry.segment else "store its arrays again"
             raise InputError(
                 f"{stream.folder}: damaged: the features of item {item!r} are not as written; "
-                "run extract again"
+                + remedy
             )
-    path = stream.folder / _VALUES
-    count = path.stat().st_size // (_DTYPE.itemsize * stream.width)
-    values = np.zeros((0, stream.width), _DTYPE)
-    if count:
-        values = np.asarray(np.memmap(path, _DTYPE, "r", shape=(count, stream.width)))
-    entries = [stream.entries.get(item, Entry(0, 0, 0)) for item in items]
     start, length = (np.array([entry[field] for entry in entries], np.int64) for field in (0, 1))
     return Ragged(values, start, length)
 
 
 def damaged_items(stream: Stream) -> set[str]:
-    return {item for item, _, intact in _stored_frames(stream, stream.entries) if not intact}
+    values = StoredFrames(stream.folder / _VALUES, stream.width)
+    return {item for item, entry in stream.entries.items() if not _is_intact(values, entry)}
 
 
-def _stored_frames(stream: Stream, items: Iterable[str]) -> Iterator[tuple[str, np.ndarray, bool]]:
-    """With whether they are as written. Read, not mapped, so that none stay in memory."""
-    size = _DTYPE.itemsize * stream.width
-    with (stream.folder / _VALUES).open("rb") as file:
-        for item in items:
-            entry = stream.entries[item]
-            file.seek(entry.start * size)
-            raw = file.read(entry.length * size)
-            frames = np.frombuffer(raw, _DTYPE, len(raw) // size * stream.width)
-            yield item, frames.reshape(-1, stream.width), zlib.crc32(raw) == entry.checksum
+def _frames(values: StoredFrames, entry: Entry) -> np.ndarray:
+    return values[entry.start : entry.start + entry.length]
+
+
+def _is_intact(values: StoredFrames, entry: Entry) -> bool:
+    return zlib.crc32(_frames(values, entry).data) == entry.checksum
 
 
 class StreamWriter:
@@ -138,14 +133,14 @@ class StreamWriter:
 
     def add(self, item: str, frames: np.ndarray, segment: str = "", content: str = "") -> None:
         with np.errstate(over="ignore"):
-            frames = np.ascontiguousarray(frames, _DTYPE)
+            frames = np.ascontiguousarray(frames, DTYPE)
         if frames.ndim != 2 or frames.shape[1] != self._width:
             raise InputError(
                 f"item {item!r} in stream {self._name!r} has shape {frames.shape}, "
                 f"and the stream holds [time, {self._width}]"
             )
         _check_finite(frames, item, self._name)
-        start = self._values.tell() // (_DTYPE.itemsize * self._width)
+        start = self._values.tell() // (DTYPE.itemsize * self._width)
         with naming_failures(Path(self._values.name)):
             self._values.write(frames.data)
         entry = Entry(start, len(frames), zlib.crc32(frames.data), segment, content)
@@ -221,17 +216,17 @@ def _locked(features: Path) -> Iterator[None]:
 
 def _compact(stream: Stream) -> None:
     """Rewrites the stream without the frames that were replaced, once they take up much of it."""
-    live = sum(entry.length for entry in stream.entries.values()) * stream.width * _DTYPE.itemsize
-    size = (stream.folder / _VALUES).stat().st_size
+    live = sum(entry.length for entry in stream.entries.values())
+    values = StoredFrames(stream.folder / _VALUES, stream.width)
     # A copy would give damaged frames a good checksum.
-    if live >= (1 - _MOST_WASTE) * size or damaged_items(stream):
+    if live >= (1 - _MOST_WASTE) * values.shape[0] or damaged_items(stream):
         return
     with (
         _replacing(stream.folder) as fresh,
         _appending(fresh, stream.folder.name, stream.encoder, stream.width) as writer,
     ):
-        for item, frames, _ in _stored_frames(stream, stream.entries):
-            writer.add(item, frames, stream.entries[item].segment, stream.entries[item].content)
+        for item, entry in stream.entries.items():
+            writer.add(item, _frames(values, entry), entry.segment, entry.content)
 
 
 @contextmanager
@@ -259,7 +254,7 @@ def _appending(folder: Path, name: str, encoder: Encoder, width: int) -> Iterato
         (folder / _INDEX).open("ab") as index,
     ):
         # A kill can leave part of a frame, or part of a line.
-        values.truncate(values.tell() - values.tell() % (_DTYPE.itemsize * width))
+        values.truncate(values.tell() - values.tell() % (DTYPE.itemsize * width))
         values.seek(0, os.SEEK_END)
         index.truncate(len(_whole_lines(folder / _INDEX)))
         writer = StreamWriter(name, width, values, index)
@@ -273,6 +268,8 @@ def _appending(folder: Path, name: str, encoder: Encoder, width: int) -> Iterato
 
 def _write_manifest(folder: Path, encoder: Encoder, width: int, complete: bool) -> None:
     manifest = {"encoder": encoder._asdict(), "width": width, "complete": complete}
+    if complete:
+        manifest["index"] = zlib.crc32(_whole_lines(folder / _INDEX))
     write_json(folder / _MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
 
 
@@ -291,4 +288,6 @@ def _check_finite(frames: np.ndarray, item: str, stream: str) -> None:
 
 
 def _unfinished(folder: Path) -> InputError:
-    return InputError(f"{folder}: extraction has not finished; run extract again")
+    return InputError(
+        f"{folder}: extraction has not finished, or its index is damaged; run extract again"
+    )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from madjax.data.tables import read_table
+from madjax.data.tables import find_table, read_table
 from madjax.errors import InputError
 
 UTTERANCES, ANNOTATIONS = "utterances.csv", "annotations.csv"
@@ -29,7 +29,7 @@ class Segment(NamedTuple):
     path: str  # relative to the corpus
     start: float | None
     end: float | None
-    channel: int = 0  # from 1; 0 for the mean of all
+    channel: int = 0  # of sound, from 1; of a picture, its left or right half; 0 for all
 
     def __str__(self) -> str:
         text = f"{self.path}#t={self.start or 0.0},{'' if self.end is None else self.end}"
@@ -49,7 +49,7 @@ Source = Segment | Text  # The store records its `str` beside the features.
 
 def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
     """One row per item, indexed by row number. Every `required` column is there and filled."""
-    path = corpus / UTTERANCES
+    path = find_table(corpus / UTTERANCES)
     table = read_table(path, ["item", *required])
     if table.empty:
         raise InputError(f"{path}: there are no utterances")
@@ -61,9 +61,14 @@ def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
     return table
 
 
+def track_columns(column: str) -> tuple[str, str]:
+    """Those that say where a recording's time 0 is, and which part of it is this person's."""
+    return f"{column}_offset", f"{column}_channel" if column == "audio" else f"{column}_side"
+
+
 def sources(corpus: Path, utterances: pd.DataFrame, column: str) -> dict[str, Source]:
     """What each item's features are made from. One with an empty cell in `column` has nothing."""
-    names = ["item", column, "start", "end", f"{column}_offset", f"{column}_channel"]
+    names = ["item", column, "start", "end", *track_columns(column)]
     table = utterances.reindex(columns=names, fill_value="")
     found: dict[str, Source] = {}
     for row, item, cell, *times, channel in table[table[column] != ""].itertuples():
