@@ -1,6 +1,6 @@
 """Numbers ids in sorted order, so that the order of a table's rows changes nothing."""
 
-from os.path import commonprefix
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ _WORD_BYTES = 8
 
 def code_ids(column: pd.Series, source: str) -> tuple[np.ndarray, pd.Index]:
     """Each row's place (int32) among the sorted ids, and those ids."""
-    codes, ids = _rank(column.infer_objects())
+    codes, ids = _rank_column(column.infer_objects())
     if (ids == "").any() or codes.min(initial=0) < 0:  # A missing id has the code -1.
         blank = np.append(ids == "", True)[codes]
         raise InputError(f"{source}, row {column.index[blank][0]}: {column.name} is empty")
@@ -41,14 +41,13 @@ def namesakes(who: str, ids: pd.Index) -> list[str]:
 
 def rank_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each whole number's place (int32) among the distinct ones, and those in order."""
-    if len(numbers) and numbers.min() >= 0 and (largest := numbers.max()) <= 4 * len(numbers):
+    if numbers.min(initial=0) >= 0 and (largest := numbers.max(initial=0)) <= 4 * len(numbers):
         # For numbers this close together, a table is five times faster than hashing.
         occurs = np.zeros(int(largest) + 1, bool)
         occurs[numbers] = True
         return (occurs.cumsum(dtype=np.int32) - 1).take(numbers), occurs.nonzero()[0]
-    coded = pa.array(numbers).dictionary_encode()
-    distinct, places = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
-    return places.astype(np.int32).take(coded.indices.to_numpy()), distinct
+    places, distinct = _ranks(pa.chunked_array([numbers]), np.argsort)
+    return places, distinct.to_numpy()
 
 
 def one_of_each(codes: np.ndarray) -> np.ndarray:
@@ -58,36 +57,40 @@ def one_of_each(codes: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _rank(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+def _rank_column(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         ids = column.cat.categories.drop("", errors="ignore").sort_values()
         return column.cat.set_categories(ids).cat.codes.to_numpy(), ids
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
         codes, numbers = rank_numbers(column.to_numpy())
         return codes, pd.Index(numbers, column.dtype)
-    if isinstance(column.dtype, pd.StringDtype) and (numbers := _as_numbers(column)) is not None:
-        codes, _ = rank_numbers(numbers)
+    if isinstance(column.dtype, pd.StringDtype) and len(column) and not column.hasnans:
+        codes = _rank_texts(pa.chunked_array(column).cast(pa.large_binary()))
         return codes, pd.Index(column.array.take(one_of_each(codes)))
     return pd.factorize(column, sort=True)
 
 
-def _as_numbers(column: pd.Series) -> np.ndarray | None:
-    """Numbers that sort as the texts do, if these differ in their last eight bytes at most.
+def _rank_texts(texts: pa.ChunkedArray) -> np.ndarray:
+    """Texts that differ in their last eight bytes at most are ranked faster as numbers."""
+    longest, shared = max(pc.max(pc.binary_length(c)).as_py() or 0 for c in texts.chunks), 0
+    if longest > _WORD_BYTES:
+        first, last = pc.min_max(texts).as_py().values()
+        shared = next((n for n, byte in enumerate(first) if byte != last[n]), len(first))
+    if longest - shared > _WORD_BYTES:
+        return _ranks(texts, lambda distinct: pc.sort_indices(distinct).to_numpy())[0]
+    numbers = []
+    for chunk in filter(len, texts.chunks):
+        ends = pc.binary_slice(chunk, shared, longest) if shared else chunk
+        padded = pc.ascii_rpad(ends.view(pa.large_string()), _WORD_BYTES, "\0")
+        numbers.append(np.frombuffer(padded.buffers()[2], ">u8", len(chunk)).astype(np.uint64))
+    return _ranks(pa.chunked_array(numbers), np.argsort)[0]
 
-    Hashing and sorting them takes a third of the time that text takes.
-    """
-    texts = pa.chunked_array(column).cast(pa.large_binary())
-    if texts.null_count or not len(texts):
-        return None
-    if (longest := pc.max(pc.binary_length(texts)).as_py()) > _WORD_BYTES:
-        shared = len(commonprefix(list(pc.min_max(texts).as_py().values())))
-        if longest - shared > _WORD_BYTES:
-            return None
-        texts = pc.binary_slice(texts, shared, longest)
-    padded = (
-        pc.ascii_rpad(chunk.view(pa.large_string()), _WORD_BYTES, "\0")
-        for chunk in texts.chunks
-        if len(chunk)
-    )
-    words = [np.frombuffer(chunk.buffers()[2], ">u8", len(chunk)) for chunk in padded]
-    return np.concatenate(words, dtype=np.uint64)
+
+def _ranks(
+    values: pa.ChunkedArray, argsort: Callable[[pa.Array], np.ndarray]
+) -> tuple[np.ndarray, pa.Array]:
+    chunks = values.dictionary_encode().chunks
+    distinct = chunks[-1].dictionary
+    order, places = argsort(distinct), np.empty(len(distinct), np.int32)
+    places[order] = np.arange(len(order))
+    return np.concatenate([places.take(chunk.indices) for chunk in chunks]), distinct.take(order)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from madjax.data.ids import one_of_each, rank_numbers
 from madjax.errors import InputError, check_limit, some_of
@@ -118,6 +119,9 @@ def _distinct_cells(cells: pd.Series) -> tuple[np.ndarray, Collection[Hashable]]
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i":
         codes, numbers = rank_numbers(cells.to_numpy())
         return codes, numbers.tolist()
+    if isinstance(cells.dtype, pd.StringDtype):  # pandas would widen the codes to 64 bits.
+        coded = pa.chunked_array(cells.fillna("")).dictionary_encode().combine_chunks()
+        return coded.indices.to_numpy(), coded.dictionary.to_pylist()
     if cells.dtype == object:
         values = cells.to_numpy()
         if set(map(type, values)) == {list}:  # A dict is five times faster at these than pandas.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from madjax.data.labels import SEPARATOR
-from madjax.data.tables.text import read_utf8
+from madjax.data.tables.text import read_text
 from madjax.errors import InputError, some_of
 
 LAYOUT_FILE = "layout.toml"
@@ -52,7 +52,7 @@ def read_layout(corpus: Path) -> Layout:
     if not path.is_file():
         return Layout()
     try:
-        settings = tomllib.loads(read_utf8(path)[0].decode())
+        settings = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not TOML: {error}") from error
     fields = {}

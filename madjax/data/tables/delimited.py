@@ -2,9 +2,11 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple, TextIO
 
 import pandas as pd
 import pyarrow as pa
@@ -13,40 +15,45 @@ import pyarrow.csv
 
 from madjax.data.tables import grid
 from madjax.data.tables.formulas import unescape
-from madjax.data.tables.text import read_utf8
+from madjax.data.tables.text import detect_encoding, encoding_note, open_text
 from madjax.errors import InputError
 
 _SEPARATORS = ",;\t"
 _MOST_ROW_BYTES = 16_000_000
 
 
+class _File(NamedTuple):
+    path: Path
+    encoding: str
+    separator: str
+
+
 def read_delimited(path: Path, sought: Sequence[str]) -> grid.Grid:
     """The separator is the one that shows the sought names, or else gives the most even rows."""
-    data, notes = read_utf8(path)
+    encoding = detect_encoding(path)
     csv.field_size_limit(max(csv.field_size_limit(), _MOST_ROW_BYTES))
-    start = data[:_MOST_ROW_BYTES].decode(errors="ignore").encode()
-    tops = {mark: list(islice(_rows(start, mark), grid.TOP_ROWS)) for mark in _SEPARATORS}
+    with open_text(path, encoding) as text:
+        start = text.read(_MOST_ROW_BYTES).encode()
+    tops = {mark: _top_rows(start, mark) for mark in _SEPARATORS}
     grid.check_shape(path, 1, max((len(row) for top in tops.values() for row in top), default=0))
     headers = {mark: grid.find_header(top, sought) for mark, top in tops.items()}
     separator = max(headers, key=lambda mark: (headers[mark].fit[0], _evenness(tops[mark])))
     header, top = headers[separator], tops[separator]
     if not header.names:
         raise InputError(f"{path}: the file is empty")
-    width = max(map(len, top))
-    grid.check_shape(path, max(data.count(b"\n"), data.count(b"\r")), width)
 
-    if f'{separator} "'.encode() in data:  # Arrow would take such a quote for text.
-        data = _without_padding(path, data, separator)
-    columns = _parse(path, data, separator, width)
-    # A stray quote swallows the rows up to the next one, or the end.
-    if (quotes := data.count(b'"')) and (quotes % 2 or any(map(_has_line_break, columns))):
-        for _ in _strict_rows(path, data, separator):
-            pass
-    first = header.position + 1
+    width, first = max(map(len, top)), header.position + 1
+    columns = _columns(_File(path, encoding, separator), width)
     names = unescape(pa.array(header.names + [""] * (width - len(header.names)))).to_pylist()
     columns = [unescape(column[first:]) for column in columns]
     rows = pd.RangeIndex(first + 1, first + 1 + len(columns[0]))
-    return grid.Grid(names, columns, rows, {}, notes + grid.title_note(top, header))
+    notes = encoding_note(encoding) + grid.title_note(top, header)
+    return grid.Grid(names, columns, rows, {}, notes)
+
+
+def _top_rows(start: bytes, separator: str) -> list[list[str]]:
+    text = io.TextIOWrapper(io.BytesIO(start), "utf-8", newline="")
+    return list(islice(_rows(text, separator), grid.TOP_ROWS))
 
 
 def _evenness(top: list[list[str]]) -> tuple[int, int]:
@@ -55,7 +62,33 @@ def _evenness(top: list[list[str]]) -> tuple[int, int]:
     return max(((widths.count(width), width) for width in widths), default=(0, 0))
 
 
-def _parse(path: Path, data: bytes, separator: str, width: int) -> list[pa.ChunkedArray]:
+def _columns(file: _File, width: int) -> list[pa.ChunkedArray]:
+    padded_quote = f'{file.separator} "'
+    counts = _count(file, ["\n", "\r", '"', padded_quote])
+    grid.check_shape(file.path, max(counts["\n"], counts["\r"]), width)
+    if counts[padded_quote]:  # Arrow would take such a quote for text.
+        text = io.StringIO()
+        csv.writer(text, delimiter=file.separator).writerows(_strict_rows(file))
+        return _parse(
+            file._replace(encoding="utf-8"), pa.py_buffer(text.getvalue().encode()), width
+        )
+    columns = _parse(file, file.path, width)
+    # A stray quote swallows the rows up to the next one, or the end.
+    if counts['"'] and (counts['"'] % 2 or any(map(_has_line_break, columns))):
+        for _ in _strict_rows(file):
+            pass
+    return columns
+
+
+def _count(file: _File, marks: list[str]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    with open_text(file.path, file.encoding) as text:
+        while block := text.read(1 << 20) + text.readline(_MOST_ROW_BYTES):
+            counts.update({mark: block.count(mark) for mark in marks if mark[-1] in block})
+    return counts
+
+
+def _parse(file: _File, content: Path | pa.Buffer, width: int) -> list[pa.ChunkedArray]:
     too_long: list[int] = []
 
     def refuse(row: pyarrow.csv.InvalidRow) -> str:
@@ -65,13 +98,15 @@ def _parse(path: Path, data: bytes, separator: str, width: int) -> list[pa.Chunk
     names = list(map(str, range(width)))
     try:
         return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            # Arrow knows the number of a row only on one thread.
+            pa.input_stream(content, compression=None),
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=_MOST_ROW_BYTES
+                column_names=names,
+                encoding=file.encoding.removesuffix("-sig"),  # Arrow skips the mark itself.
+                use_threads=False,  # Arrow knows the number of a row only on one thread.
+                block_size=_MOST_ROW_BYTES,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator,
+                delimiter=file.separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 pad_short_rows=True,
@@ -82,33 +117,27 @@ def _parse(path: Path, data: bytes, separator: str, width: int) -> list[pa.Chunk
     except pa.ArrowInvalid as error:
         if too_long:
             raise InputError(
-                f"{path}, row {too_long[0]}: more cells than the header has names; look for a "
+                f"{file.path}, row {too_long[0]}: more cells than the header has names; look for a "
                 "stray separator or quote"
             ) from error
         raise InputError(
-            f"{path}: a stray quote, or a row over the limit of {_MOST_ROW_BYTES:,} bytes"
+            f"{file.path}: a stray quote, or a row over the limit of {_MOST_ROW_BYTES:,} bytes"
         ) from error
 
 
-def _rows(data: bytes, separator: str, strict: bool = False) -> Iterator[list[str]]:
-    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def _rows(text: TextIO, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _strict_rows(path: Path, data: bytes, separator: str) -> Iterator[list[str]]:
+def _strict_rows(file: _File) -> Iterator[list[str]]:
     whole = 0
     try:
-        for row in _rows(data, separator, strict=True):
-            whole += 1
-            yield row
+        with open_text(file.path, file.encoding) as text:
+            for row in _rows(text, file.separator, strict=True):
+                whole += 1
+                yield row
     except csv.Error as error:
-        raise InputError(f"{path}, row {whole + 1}: a stray quote: {error}") from error
-
-
-def _without_padding(path: Path, data: bytes, separator: str) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator).writerows(_strict_rows(path, data, separator))
-    return text.getvalue().encode()
+        raise InputError(f"{file.path}, row {whole + 1}: a stray quote: {error}") from error
 
 
 def _has_line_break(column: pa.ChunkedArray) -> bool:

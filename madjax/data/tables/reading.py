@@ -94,13 +94,7 @@ def tidy(path: Path, found: grid.Grid) -> Table:
     used, repeated = np.zeros(len(found.rows), bool), np.ones(len(found.rows), bool)
     columns, kept, unnamed = [], [], 0
     for position, name in enumerate(names):
-        # One at a time, so that the table is never held twice.
-        cells = pc.utf8_trim(found.columns.pop(0), grid.PADDING)
-        lengths = pc.binary_length(cells).fill_null(0).to_numpy()
-        if lengths.max(initial=0) > grid.MOST_CELL_BYTES:
-            where = f"{path}, row {found.rows[lengths.argmax()]}"
-            check_limit(where, lengths.max(), grid.MOST_CELL_BYTES, "bytes in a cell")
-        filled = lengths > 0
+        cells, filled = _stripped(path, found.columns.pop(0).chunks, found.rows)
         if name:
             used |= filled
             repeated &= _equal(cells, name) if repeated.any() else False
@@ -123,7 +117,25 @@ def tidy(path: Path, found: grid.Grid) -> Table:
     }
     notes = [f"{what}, passed over: {count:,}." for what, count in counts.items() if count]
     rows = used & ~repeated
+    pa.default_memory_pool().release_unused()
     return Table(str(path), table if rows.all() else table[rows], faults, (*found.notes, *notes))
+
+
+def _stripped(
+    path: Path, chunks: list[pa.Array], rows: pd.Index
+) -> tuple[pa.ChunkedArray, np.ndarray]:
+    """The cells, and which are filled. A chunk at a time, so that a column is never held twice."""
+    filled, start = np.zeros(len(rows), bool), 0
+    for place, chunk in enumerate(chunks):
+        stripped = pc.utf8_trim(chunk, grid.PADDING)
+        lengths = pc.binary_length(stripped).fill_null(0).to_numpy()
+        if lengths.max(initial=0) > grid.MOST_CELL_BYTES:
+            where = f"{path}, row {rows[start + lengths.argmax()]}"
+            check_limit(where, lengths.max(), grid.MOST_CELL_BYTES, "bytes in a cell")
+        filled[start : start + len(chunk)] = lengths > 0
+        start += len(chunk)
+        chunks[place] = chunk if stripped.equals(chunk) else stripped
+    return pa.chunked_array(chunks, grid.TEXT), filled
 
 
 def _equal(cells: pa.ChunkedArray, text: str) -> np.ndarray:

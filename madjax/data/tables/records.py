@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from madjax.data.tables import grid
-from madjax.data.tables.text import read_utf8
+from madjax.data.tables.text import read_text
 from madjax.errors import InputError
 
 MOST_NESTING = 100
@@ -27,7 +27,7 @@ _DECODER = json.JSONDecoder(
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    text = read_utf8(path)[0].decode()
+    text = read_text(path)
     row, start, end = 1, 0, 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         row, start = row + text.count("\n", start, space.end()), space.end()
