@@ -1,8 +1,11 @@
-"""JAX's devices and hosts: which there are, and how hosts share work. One host needs no set-up."""
+"""JAX's devices and hosts: which there are, and how hosts share work. One host needs no set-up.
+
+Every host must call `from_each`, `together` and `from_first` at the same points of a run.
+"""
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
@@ -10,11 +13,14 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh
 
+from madjax.errors import InputError
+
 AXIS = "data"
 Tree = TypeVar("Tree")
 
 # Each device repeats the optimiser's work, and a batch has only so many micro-batches.
 _MOST_CPU_DEVICES = 8
+_MESSAGE = np.dtype("S2000")
 
 
 def use_all_cores() -> None:
@@ -22,12 +28,38 @@ def use_all_cores() -> None:
 
     Cores that take whole micro-batches wait for each other once a step, not after each operation.
     """
-    flags = os.environ.get("XLA_FLAGS", "")
-    if jax.config.values["jax_num_cpu_devices"] > 0 or "host_platform_device_count" in flags:
+    chosen = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    # Hosts need equally many devices, and may have unequally many cores.
+    if chosen or jax.config.values["jax_num_cpu_devices"] > 0 or jax.distributed.is_initialized():
         return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with contextlib.suppress(RuntimeError):
         jax.config.update("jax_num_cpu_devices", min(cores or 1, _MOST_CPU_DEVICES))
+
+
+@contextlib.contextmanager
+def joined(coordinator: str | None, count: int | None, index: int | None) -> Iterator[None]:
+    """Works as host `index` of `count`. Without a `coordinator`, JAX asks the cluster for all."""
+    # That service swallows SIGTERM, for programs that save when they are told to stop.
+    jax.config.update("jax_enable_preemption_service", False)
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            count,
+            index,
+            cluster_detection_method="deactivate" if coordinator else None,
+            coordinator_bind_address=coordinator,  # By default it listens on every interface.
+            shutdown_timeout_seconds=10,  # A host that fails alone then ends the others.
+        )
+    except (ValueError, jax.errors.JaxRuntimeError) as error:
+        raise InputError(f"the hosts could not be joined: {error}") from error
+    try:
+        from_each(np.int32(0))  # The first exchange allows the least waiting, so it comes now.
+        yield
+    except jax.errors.JaxRuntimeError as error:
+        raise OSError(
+            f"a host failed ({str(error).splitlines()[0]}); repeat the command on all to resume"
+        ) from error
 
 
 def device_mesh() -> Mesh:
@@ -40,15 +72,15 @@ def is_first() -> bool:
     return not jax.distributed.is_initialized() or jax.process_index() == 0
 
 
-def own_share(items: np.ndarray) -> np.ndarray:
-    """This host's part of some work."""
+def own_share() -> slice:
+    """This host's part of a sequence."""
     if not jax.distributed.is_initialized():
-        return items
-    return items[jax.process_index() :: jax.process_count()]
+        return slice(None)
+    return slice(jax.process_index(), None, jax.process_count())
 
 
 def from_each(tree: Tree) -> Tree:
-    """Stacks each array over the hosts, bit for bit. All must call it, with equal shapes."""
+    """Stacks each array over the hosts, bit for bit. All must give equal shapes."""
 
     def gather(leaf: Any) -> np.ndarray:
         array = np.asarray(leaf)
@@ -61,9 +93,29 @@ def from_each(tree: Tree) -> Tree:
     return jax.tree.map(gather, tree)
 
 
-def from_first(compute: Callable[[], Tree], like: Tree) -> Tree:
-    """Runs `compute` on the first host alone, and gives all its arrays, which resemble `like`."""
-    tree = compute() if is_first() else like
+def together(work: Callable[[], Tree]) -> Tree:
+    """Runs `work` on each host. If any is refused, all stop with its message, and none waits."""
     if not jax.distributed.is_initialized():
-        return tree
-    return jax.tree.map(lambda x: np.asarray(x), multihost_utils.broadcast_one_to_all(tree))
+        return work()
+    try:
+        result, failure = work(), ""
+    except (InputError, OSError) as error:
+        failure = f"on host {jax.process_index()}: {error}"
+    for message in filter(None, from_each(np.array(failure.encode(errors="replace"), _MESSAGE))):
+        raise InputError(message.decode(errors="replace"))
+    return result
+
+
+def from_first(work: Callable[[], Any], like: Any = None) -> Any:
+    """Runs `work` on the first host alone. All get its arrays, if `like` gives their shapes."""
+    result = together(work if is_first() else lambda: like)
+    if like is None or not jax.distributed.is_initialized():
+        return result
+    return multihost_utils.broadcast_one_to_all(result)
+
+
+@contextlib.contextmanager
+def held_by_first(resource: contextlib.AbstractContextManager[Any]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        from_first(lambda: stack.enter_context(resource))
+        yield

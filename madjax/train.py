@@ -1,10 +1,12 @@
 """Trains a classifier on a corpus. The same command resumes a run that was stopped."""
 
 import argparse
+import contextlib
 from pathlib import Path
 
 from madjax import cli
 from madjax.config import get_config
+from madjax.errors import InputError
 from madjax.flags import describe, load_config, override, parse_with_overrides
 
 
@@ -17,17 +19,33 @@ def main() -> None:
     )
     parser.add_argument("--config", type=Path, required=True, help="e.g. experiments/mad_lm.py")
     parser.add_argument("--workdir", type=Path, help="the run folder (default: one under runs/)")
+    several = parser.add_argument_group("several hosts (run the same command on each)")
+    several.add_argument(
+        "--distributed", action="store_true", help="join the hosts of a TPU pod or a Slurm job"
+    )
+    several.add_argument("--coordinator", metavar="ADDRESS:PORT", help="or name host 0's address,")
+    several.add_argument("--hosts", type=int, metavar="N", help="the number of hosts,")
+    several.add_argument("--host", type=int, metavar="I", help="and which this is, from 0")
     flags, overrides = parse_with_overrides(parser)
     config = override(load_config(flags.config), overrides)
+    place = flags.coordinator, flags.hosts, flags.host
+    if 0 < place.count(None) < len(place):
+        raise InputError("--coordinator, --hosts and --host go together: give all or none")
+    if flags.coordinator is not None and not flags.coordinator.rpartition(":")[2].isdecimal():
+        raise InputError(f"--coordinator is {flags.coordinator!r}; it must be ADDRESS:PORT")
 
+    from madjax import hosts
     from madjax.data.files import read_json
     from madjax.evaluation.summary import side_by_side
     from madjax.runs.folder import METRICS
     from madjax.runs.trainer import train
 
-    run = train(config, flags.workdir)
-    print(side_by_side({config.name: read_json(run / METRICS)["test"]}))
-    print(f"Run folder: {run}")
+    distributed = flags.distributed or flags.coordinator
+    with hosts.joined(*place) if distributed else contextlib.nullcontext():
+        run = train(config, flags.workdir)
+    if hosts.is_first():
+        print(side_by_side({config.name: read_json(run / METRICS)["test"]}))
+        print(f"Run folder: {run}")
 
 
 if __name__ == "__main__":

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 from ml_collections import ConfigDict
 
+from madjax import hosts
 from madjax.data.corpus import Corpus
 from madjax.data.features import matching
-from madjax.data.files import read_arrays, write_arrays
+from madjax.data.files import read_arrays, sole_writer, write_arrays
 from madjax.data.votes import Votes
+from madjax.errors import InputError
 from madjax.evaluation.metrics import sum_by_group
 from madjax.methods.bias import FromIds, FromStreams
 from madjax.methods.objective import plain_losses
@@ -17,8 +19,8 @@ from madjax.methods.samplers import shuffle
 from madjax.models.classifiers import BiasOnly, Classifier, Fusion
 from madjax.runs.tasks import epoch_batches, feature_task, plain_labels
 from madjax.training.forward import infer
-from madjax.training.loop import Draw, Schedule, Task, fit
 from madjax.training.layout import plan_layout
+from madjax.training.loop import Draw, Schedule, Task, fit
 from madjax.training.step import Learner
 from madjax.types import Ragged
 
@@ -38,14 +40,24 @@ def bias_logits(
     folder: Path,
 ) -> np.ndarray:
     """The bias model's logits [N, K]. They are stored, and so frozen by construction."""
-    stored = folder / "logits.npz"
-    if not stored.is_file():
-        if isinstance(source, FromIds):
-            logits = _from_ids(source, config, corpus, targets, folder)
-        else:
-            logits = _from_streams(source, config, corpus, targets, folder)
-        write_arrays(stored, {"logits": logits})
-    return read_arrays(stored)["logits"]
+    path = folder / "logits.npz"
+    unknown = np.full((len(corpus.items), len(corpus.classes)), np.nan, np.float32)
+
+    def stored() -> np.ndarray:
+        try:
+            return read_arrays(path)["logits"]
+        except (InputError, FileNotFoundError, KeyError):  # The checkpoint gives them again.
+            return unknown
+
+    with hosts.held_by_first(sole_writer(folder)):
+        logits = hosts.from_first(stored, like=unknown)
+        if np.isnan(logits).all():
+            if isinstance(source, FromIds):
+                logits = _from_ids(source, config, corpus, targets, folder)
+            else:
+                logits = _from_streams(source, config, corpus, targets, folder)
+            hosts.from_first(lambda: write_arrays(path, {"logits": logits}))
+    return logits
 
 
 def _from_streams(

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import filelock
@@ -44,21 +45,25 @@ def load_shared_corpus(configs: Sequence[ConfigDict]) -> Corpus:
     return load_corpus(configs[0])
 
 
-def train_targets(corpus: Corpus, method: str) -> np.ndarray:
-    """The training items' labels, from their votes alone."""
-    targets = _aggregated(corpus, corpus.part("train"), method)
-    if not targets.any():
-        raise InputError(f"no training item has any label under config.targets={method!r}")
-    return targets
+class Targets:
+    """A corpus's labels by any aggregator. Each is worked out once, however many runs ask."""
 
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus, self._aggregated = corpus, cache(partial(_aggregated, corpus))
 
-def eval_truth(corpus: Corpus, method: str) -> np.ndarray:
-    """All items' labels. Each split's come from its own votes and those of the splits before it."""
-    truth = np.zeros((len(corpus.items), len(corpus.classes)), bool)
-    for last in reversed(range(len(SPLITS))):
-        items = corpus.part(*SPLITS[: last + 1])
-        truth[items] = _aggregated(corpus, items, method)
-    return truth
+    def train(self, method: str) -> np.ndarray:
+        """The training items' labels, from their votes alone."""
+        targets = self._aggregated(SPLITS[:1], method)
+        if not targets.any():
+            raise InputError(f"no training item has any label under config.targets={method!r}")
+        return targets.copy()
+
+    def truth(self, method: str) -> np.ndarray:
+        """All items' labels. Each split's come from its own votes and those of earlier splits."""
+        truth = np.zeros((len(self._corpus.items), len(self._corpus.classes)), bool)
+        for count in range(len(SPLITS), 0, -1):
+            truth[self._corpus.part(*SPLITS[:count])] = self._aggregated(SPLITS[:count], method)
+        return truth
 
 
 def vote_shares(votes: Votes) -> np.ndarray:
@@ -77,7 +82,8 @@ def vote_panel(votes: Votes) -> Panel:
     return Panel(annotator[vote], votes.chosen[vote], seated / counts[:, None])
 
 
-def _aggregated(corpus: Corpus, items: np.ndarray, method: str) -> np.ndarray:
+def _aggregated(corpus: Corpus, splits: tuple[str, ...], method: str) -> np.ndarray:
+    items = corpus.part(*splits)
     return training_targets(corpus.votes_on(items), len(items), method)
 
 

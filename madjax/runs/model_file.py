@@ -1,5 +1,7 @@
 """A finished run's classifier: all that `predict` needs, without the optimiser or Orbax."""
 
+import json
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +10,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from madjax.data.files import read_arrays, read_json, write_arrays, write_json
 from madjax.data.store import Encoder
+from madjax.errors import InputError
 from madjax.evaluation.calibration import Calibration
 from madjax.runs.folder import finished_identity
 
@@ -28,16 +31,20 @@ def write_model(run: Path, trained: Trained) -> None:
         "calibration": {name: v.tolist() for name, v in trained.calibration._asdict().items()},
     }
     write_arrays(run / "model.npz", flatten_dict(description.pop("arrays"), sep="/"))
-    write_json(run / "model.json", description)
+    write_json(run / "model.json", description | {"checksum": _checksum(run, description)})
 
 
 def read_model(run: Path) -> Trained:
     finished_identity(run)
     stored = read_json(run / "model.json")
     arrays = unflatten_dict(read_arrays(run / "model.npz"), sep="/")
-    if "learner" not in stored:  # Format 1.
+    if stored.keys() == {"classes", "encoders", "sizes", "calibration"}:  # Format 1.
         widths = [len(arrays["scaling"][name]["mean"]) for name in stored["encoders"]]
         stored |= {"learner": "transformer", "widths": widths}
+    elif stored.pop("checksum", None) != _checksum(run, stored):
+        raise InputError(
+            f"{run}: damaged: model.json or model.npz is not as written; repeat its train command"
+        )
     return Trained(
         learner=stored["learner"],
         classes=stored["classes"],
@@ -47,3 +54,7 @@ def read_model(run: Path) -> Trained:
         arrays=arrays,
         calibration=Calibration(**{k: np.array(v) for k, v in stored["calibration"].items()}),
     )
+
+
+def _checksum(run: Path, description: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(description).encode() + (run / "model.npz").read_bytes())

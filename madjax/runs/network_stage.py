@@ -9,7 +9,6 @@ from ml_collections import ConfigDict
 
 from madjax.build import Method
 from madjax.data.corpus import Corpus
-from madjax.data.files import sole_writer
 from madjax.errors import InputError
 from madjax.evaluation.calibration import sigmoid
 from madjax.evaluation.metrics import average_precision, mean_of_defined
@@ -61,8 +60,7 @@ def fit_network(
     bias = None
     if method.bias is not None:
         place = shared / _bias_digest(config, corpus) if shared else run / "bias"
-        with sole_writer(place):
-            bias = bias_logits(method.bias, config, corpus, np.asarray(labels.targets), place)
+        bias = bias_logits(method.bias, config, corpus, np.asarray(labels.targets), place)
         labels = labels._replace(bias=sigmoid(bias[train]))
     streams = [feature.frames for feature in corpus.features.values()]
     task = feature_task(config.name, config, streams, train, labels, method.sampler)

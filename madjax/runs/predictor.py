@@ -56,10 +56,12 @@ def predict(run: Path | str, corpus: Path | str) -> Predictions:
 
 # Each learner imports its own libraries, since start-up is most of a prediction's time.
 def _network_logits(trained: Trained, streams: list[Ragged]) -> np.ndarray:
+    from madjax import hosts
     from madjax.models.classifiers import Fusion
     from madjax.training.forward import Weights, infer
     from madjax.training.layout import plan_layout
 
+    hosts.use_all_cores()
     scaling = tuple(Scaling(**trained.arrays["scaling"][name]) for name in trained.encoders)
     model = Fusion(len(trained.classes), **trained.sizes)
     layout, items = plan_layout(streams, _BATCH_SIZE), np.arange(len(streams[0].length))

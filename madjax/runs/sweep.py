@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from ml_collections import ConfigDict
 
+from madjax import hosts
 from madjax.build import build_method
 from madjax.data.corpus import Corpus
 from madjax.runs.bias_stage import missing_input
-from madjax.runs.folder import METRICS
-from madjax.runs.trainer import run_name, train_on
+from madjax.runs.inputs import Targets
+from madjax.runs.trainer import Shared, is_finished, run_name, train_on
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ def sweep(corpus: Corpus, configs: Sequence[ConfigDict], seeds: int, folder: Pat
     A run's folder is named after its config and data, so a finished one is found and skipped, a
     killed one resumes, and a change to either gives new runs beside the old.
     """
+    hosts.use_all_cores()
     swept, waiting = [], []
     for config in configs:
         missing = missing_input(build_method(config).bias, corpus)
@@ -39,13 +41,14 @@ def sweep(corpus: Corpus, configs: Sequence[ConfigDict], seeds: int, folder: Pat
             seeded = deepcopy(config)
             seeded.seed += seed
             runs.append(folder / "runs" / run_name(seeded, corpus))
-            if not (runs[-1] / METRICS).is_file():
+            if not is_finished(runs[-1]):
                 waiting.append((seeded, runs[-1]))
         swept.append(Swept(config.name, runs, missing))
 
     total = sum(len(row.runs) for row in swept)
     log.info("%d of %d runs are already finished.", total - len(waiting), total)
+    shared = Shared(Targets(corpus), folder / "bias_models")
     for number, (config, run) in enumerate(waiting, total - len(waiting) + 1):
         log.info("Run %d of %d: %s, seed %d", number, total, config.name, config.seed)
-        train_on(corpus, config, run, shared=folder / "bias_models")
+        train_on(corpus, config, run, shared)
     return swept

@@ -9,10 +9,10 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from madjax.data.features import fit_scaling
 from madjax.methods.weights import count_classes
-from madjax.training.loop import Draw, Task
 from madjax.training.layout import plan_layout
+from madjax.training.loop import Draw, Task
+from madjax.training.scaling import fit_scaling
 from madjax.types import Labels, Ragged
 
 Sampler = Callable[..., np.ndarray]

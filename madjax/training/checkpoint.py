@@ -14,6 +14,8 @@ from madjax.training.step import State
 log = logging.getLogger(__name__)
 
 _KEPT = 2
+# Every host holds the whole state, so the first saves it alone and no disk need be shared.
+_ALONE = ocp.options.MultiprocessingOptions(active_processes={0})
 
 
 def save(folder: Path, state: State) -> None:
@@ -21,7 +23,7 @@ def save(folder: Path, state: State) -> None:
     leaves = _named_leaves(jax.device_get(state))
     path = folder / str(int(state.step))
     try:
-        with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+        with _checkpointer() as checkpointer:
             checkpointer.save(path.resolve(), leaves | {"checksum": _checksum(leaves)}, force=True)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or _brief(error).rpartition(": ")[2]
@@ -37,7 +39,7 @@ def restore(folder: Path, like: State) -> State | None:
     for step in _steps(folder):
         path = folder / str(step)
         try:
-            with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as checkpointer:
+            with _checkpointer() as checkpointer:
                 wanted = ocp.args.StandardRestore(template | {"checksum": _checksum({})})
                 leaves = checkpointer.restore(path.resolve(), wanted)
         except Exception as error:  # Orbax reports damage with many types, Exception among them.
@@ -49,6 +51,11 @@ def restore(folder: Path, like: State) -> State | None:
         log.info("Resuming from step %d in %s.", step, folder)
         return jax.tree.unflatten(jax.tree.structure(like), [leaves[name] for name in template])
     return None
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=_ALONE)
+    return ocp.Checkpointer(handler, multiprocessing_options=_ALONE)
 
 
 def _steps(folder: Path) -> list[int]:

@@ -67,14 +67,10 @@ def batch_outputs(
         outputs = apply(model, shared[0], rows, shared[1])
         return jax.tree.map(lambda t, x: t.at[rows.example].add(x, mode="drop"), total, outputs)
 
-    shapes = jax.eval_shape(partial(apply, model), weights, first_row(packed), None)
+    first_row = jax.tree.map(lambda x: x[0, :1], packed[0].rows)
+    shapes = jax.eval_shape(partial(apply, model), weights, first_row, None)
     zero = jax.tree.map(lambda x: jnp.zeros((batch_size, *x.shape[2:]), x.dtype), shapes)
     return sum_over_rows(add, zero, packed, (weights, salt), mesh)
-
-
-def first_row(packed: Packed) -> Rows:
-    """Enough input to give a model its shapes."""
-    return jax.tree.map(lambda x: x[0, :1], packed[0].rows)
 
 
 def infer(model: nn.Module, weights: Weights, layout: Layout, items: np.ndarray) -> Outputs:

@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from tensorboardX import SummaryWriter
-from tqdm import tqdm
 
 from madjax import hosts
 from madjax.errors import InputError
 from madjax.training import checkpoint
 from madjax.training.feeding import packer, prefetched, replicated
-from madjax.training.forward import Weights, first_row
+from madjax.training.forward import Weights
 from madjax.training.layout import Layout
-from madjax.training.packing import pack
+from madjax.training.logs import LOSS, reporter
+from madjax.training.packing import sample_row
 from madjax.training.step import Batch, Learner, Progress, State, initial_state, train_step
 from madjax.types import Labels, Scaling
 
@@ -56,14 +56,14 @@ def fit(
 ) -> Weights:
     """Returns the first peer's last weights. `validate` gives scores to log at each checkpoint."""
     mesh, checkpoints = task.layout.mesh, folder / "checkpoints"
-    sample = first_row(pack(task.layout, np.zeros(0, int)))
+    sample = sample_row(task.layout.streams)
     fresh = jax.device_get(initial_state(learner, schedule.seed, sample, task.scaling))
     start = hosts.from_first(lambda: checkpoint.restore(checkpoints, fresh) or fresh, fresh)
     state = replicated(start, mesh)
     done, steps = int(start.step), schedule.epochs * task.steps_per_epoch
 
     with (
-        _reporter(task.name, folder, done, steps) as report,
+        reporter(task.name, folder / "logs", done, steps) as report,
         closing(batches(task, done, schedule.epochs)) as upcoming,
     ):
         unread: dict[int, Progress] = {}
@@ -74,8 +74,7 @@ def fit(
             for finished in list(unread)[: None if saving else -1]:
                 report(finished, _finite_scalars(unread.pop(finished), finished, folder))
             if saving:
-                if hosts.is_first():
-                    checkpoint.save(checkpoints, state)
+                hosts.from_first(partial(checkpoint.save, checkpoints, state))
                 report(step, validate(_first_peer(state)))
     return _first_peer(state)
 
@@ -101,34 +100,11 @@ def batches(task: Task, done: int, epochs: int) -> Generator[Batch, None, None]:
     return prefetched(prepare, islice(draws, skipped, None))
 
 
-@contextmanager
-def _reporter(
-    name: str, folder: Path, done: int, steps: int
-) -> Iterator[Callable[[int, dict[str, float]], None]]:
-    """Shows a step's scalars in TensorBoard's logs and on a progress bar."""
-    if not hosts.is_first():
-        yield lambda step, scalars: None
-        return
-
-    def report(step: int, scalars: dict[str, float]) -> None:
-        for tag, value in scalars.items():
-            logs.add_scalar(tag, value, step)
-        if "train/loss" in scalars:
-            bar.set_postfix(loss=scalars["train/loss"], refresh=False)
-            bar.update()
-
-    with (
-        SummaryWriter(str(folder / "logs"), purge_step=done + 1) as logs,
-        tqdm(desc=name, total=steps, initial=done, unit="step", leave=False, disable=None) as bar,
-    ):
-        yield report
-
-
 def _finite_scalars(progress: Progress, step: int, folder: Path) -> dict[str, float]:
     scalars = {f"train/{name}": float(value) for name, value in progress._asdict().items()}
-    if not math.isfinite(scalars["train/loss"]):
+    if not math.isfinite(scalars[LOSS]):
         raise InputError(
-            f"{folder}: the loss is {scalars['train/loss']} at step {step}, so training stopped; "
+            f"{folder}: the loss is {scalars[LOSS]} at step {step}, so training stopped; "
             "try a lower learning rate"
         )
     return scalars

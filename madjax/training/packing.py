@@ -5,13 +5,14 @@ and carry a count of the micro-batches in use, so the step compiles once whateve
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import jax
 import numpy as np
 
-from madjax.training.layout import Layout, RowShape, plan_layout  # noqa: F401
-from madjax.types import Array, Rows
+from madjax.training.layout import Layout, RowShape
+from madjax.types import Array, Ragged, Rows
 
 # The row length at which attention costs as much as the rest of the paper's model.
 _ATTENTION_BREAK_EVEN = 900
@@ -56,6 +57,13 @@ def pack(layout: Layout, items: np.ndarray) -> Packed:
     return tuple(reversed(packed))
 
 
+def sample_row(streams: Sequence[Ragged]) -> Rows:
+    """Enough input to give a model its shapes."""
+    sections = tuple(np.zeros((1, 1, s.values.shape[1]), s.values.dtype) for s in streams)
+    tokens = np.zeros((1, len(streams)), np.int32)
+    return Rows(sections, slot=tokens, position=tokens, example=tokens[:, :1])
+
+
 def _first_fit(
     shapes: tuple[RowShape, ...], lengths: np.ndarray, shape_of: np.ndarray
 ) -> list[list[list[_Seat]]]:
@@ -98,7 +106,7 @@ def _fill(
 ) -> MicroBatches:
     lead, tokens = (len(hands) * shape.capacity, shape.rows), sum(shape.sections)
     sections = tuple(
-        _aligned_zeros((*lead, size, stream.values.shape[1]), stream.values.dtype)
+        _aligned_empty((*lead, size, stream.values.shape[1]), stream.values.dtype)
         for size, stream in zip(shape.sections, layout.streams, strict=True)
     )
     rows = Rows(
@@ -110,6 +118,8 @@ def _fill(
     steps, starts = np.arange(tokens), np.cumsum([0, *shape.sections[:-1]]).tolist()
     for device, hand in enumerate(hands):
         for micro, seats in enumerate(hand, device * shape.capacity):
+            for section in sections:
+                section[micro] = 0
             for example, row, slot, offsets in seats:
                 rows.example[micro, row, slot] = example
                 for stream, section, start, offset in zip(
@@ -122,9 +132,9 @@ def _fill(
     return MicroBatches(rows, np.array([len(hand) for hand in hands], np.int32))
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """A CPU device uses memory on a 64-byte boundary in place, so spare room is never touched."""
     size = math.prod(shape) * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    memory = np.empty(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)

@@ -11,7 +11,7 @@ from madjax.config import choice
 from madjax.data.files import read_arrays
 from madjax.errors import InputError
 from madjax.evaluation.calibration import sigmoid
-from madjax.runs.inputs import load_corpus, train_targets
+from madjax.runs.inputs import Targets, load_corpus
 from madjax.runs.predictor import predict
 from madjax.runs.trainer import train
 from tests.support import corpus_parts, make_corpus, tiny
@@ -78,9 +78,9 @@ def test_held_out_labels_and_ids_never_reach_the_model(run, tmp_path):
 
 
 def test_targets_come_from_the_named_aggregator(corpus):
-    loaded = load_corpus(tiny("erm", corpus))
-    assert train_targets(loaded, "any")[:2, 1].tolist() == [1, 0]
-    assert not train_targets(loaded, "vote")[1::2, 1].any()
+    targets = Targets(load_corpus(tiny("erm", corpus)))
+    assert targets.train("any")[:2, 1].tolist() == [1, 0]
+    assert not targets.train("vote")[1::2, 1].any()
     with pytest.raises(InputError, match="unknown method 'majority'"):
         train(tiny("erm", corpus, targets="majority"))
 

@@ -11,9 +11,9 @@ from madjax.build import build_method
 from madjax.hosts import device_mesh
 from madjax.models.classifiers import Fusion
 from madjax.models.layers import dropout, scramble, sinusoids
-from madjax.training.forward import Weights, first_row, infer
+from madjax.training.forward import Weights, infer
 from madjax.training.layout import RowShape, plan_layout
-from madjax.training.packing import pack
+from madjax.training.packing import pack, sample_row
 from madjax.training.step import Batch, Learner, batch_gradient, initial_state, train_step
 from madjax.types import Labels, Scaling
 from tests.support import experiment, ragged
@@ -40,7 +40,7 @@ def batch(layout, epoch=0):
 
 
 def start(learner):
-    state = initial_state(learner, 0, first_row(batch(PACKED).packed), SCALING)
+    state = initial_state(learner, 0, sample_row(STREAMS), SCALING)
     return jax.device_put(state, jax.NamedSharding(device_mesh(), jax.P()))
 
 
