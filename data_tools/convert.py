@@ -1,34 +1,121 @@
-"""Makes a corpus folder from a public corpus in its own layout."""
+"""Makes a corpus folder from recordings, from ELAN's files or from a public corpus."""
 
 import argparse
 import importlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from madjax import cli
 from madjax.errors import InputError
 
-KINDS = ("duan", "hazumi", "speechocean762")  # modules of `corpora`
+if TYPE_CHECKING:
+    from madjax.data_tools.corpora import Imported
+
+_PUBLIC = ("duan", "hazumi", "speechocean762")  # modules of `corpora`
 
 
 def main() -> None:
+    flags = _parser().parse_args()
+    if not flags.source.exists() or (flags.kind in _PUBLIC and not flags.source.is_dir()):
+        raise InputError(f"{flags.source}: no such {'folder' if flags.kind in _PUBLIC else 'file'}")
+
+    from madjax.data.writing import check_new, write_corpus
+
+    check_new(flags.corpus)
+    try:
+        utterances, annotations, arrays = _load(flags)
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error}; reading recordings needs madjax's [media] extra") from error
+    if flags.kind == "recordings":
+        from madjax.data.elan.writing import elan_files
+        from madjax.data.files import write_whole
+
+        for path, content in elan_files(flags.corpus, utterances, flags.corpus / "elan").items():
+            write_whole(path, content)
+    write_corpus(flags.corpus, utterances, annotations, arrays, f"{flags.kind}'s own features")
+    votes = "" if annotations is None else f" and {len(annotations):,} votes"
+    print(f"Wrote {len(utterances):,} items{votes} to {flags.corpus}")
+    if {"audio", "video"} & set(utterances.columns):
+        print(f"Next: python -m madjax.data_tools.extract {flags.corpus}")
+
+
+def _load(flags: argparse.Namespace) -> "Imported":
+    from madjax.data_tools.corpora import Imported
+
+    if flags.kind == "recordings":
+        from madjax.data_tools.conversations.recordings import cut_recordings
+
+        return Imported(cut_recordings(flags.source, flags.corpus, flags.pause), None)
+    if flags.kind == "elan":
+        from madjax.data_tools.conversations.elan import Rules, read_elan
+
+        flags.utterances = flags.utterances or ["utterance_{speaker}", "utterance*"]
+        rules = Rules(*(getattr(flags, name) for name in Rules._fields))
+        return read_elan(flags.source, flags.corpus, rules)
+    return importlib.import_module(f"madjax.data_tools.corpora.{flags.kind}").load(flags.source)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m madjax.data_tools.convert", description=__doc__
     )
-    parser.add_argument("kind", choices=KINDS)
-    parser.add_argument("source", type=Path, help="the folder as its authors publish it")
-    parser.add_argument("corpus", type=Path, help="a new folder")
-    flags = parser.parse_args()
-    if not flags.source.is_dir():
-        raise InputError(f"{flags.source}: no such folder")
+    kinds = parser.add_subparsers(dest="kind", required=True, metavar="KIND")
 
-    from madjax.data.writing import write_corpus
+    def add_kind(name: str, summary: str, source: str) -> argparse.ArgumentParser:
+        kind = kinds.add_parser(name, help=summary, description=summary)
+        kind.add_argument("source", type=Path, help=source)
+        kind.add_argument("corpus", type=Path, help="a new folder")
+        return kind
 
-    importer = importlib.import_module(f"madjax.data_tools.corpora.{flags.kind}")
-    utterances, annotations, arrays = importer.load(flags.source)
-    write_corpus(flags.corpus, utterances, annotations, arrays, f"{flags.kind}'s own features")
-    print(f"Wrote {len(utterances):,} items and {len(annotations):,} votes to {flags.corpus}")
-    if "audio" in utterances:
-        print(f"Next: python -m madjax.data_tools.extract {flags.corpus}")
+    recordings = add_kind(
+        "recordings",
+        "whole conversations, cut into utterances by voice activity",
+        "a table with a row per participant: conversation, speaker, and video or audio; optionally "
+        "channel, side, audio_offset and video_offset",
+    )
+    recordings.add_argument(
+        "--pause", type=float, default=0.4, help="seconds of silence that end an utterance (0.4)"
+    )
+    elan = add_kind(
+        "elan",
+        "ELAN's files, with tiers of utterances and of annotators",
+        "an .eaf file, or a folder of them",
+    )
+    elan.add_argument(
+        "--utterances",
+        action="append",
+        metavar="PATTERN",
+        help="the tiers of utterances, with * and {speaker}; repeatable (utterance*)",
+    )
+    elan.add_argument(
+        "--annotators",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="the tiers of labels, with *, {annotator}, {speaker} and {label}; repeatable",
+    )
+    elan.add_argument(
+        "--files",
+        default="{conversation}.eaf",
+        metavar="PATTERN",
+        help="the files' paths in the folder, with *, {conversation} and {annotator} (%(default)s)",
+    )
+    elan.add_argument("--separator", default="|", help="between the labels of one annotation (|)")
+    elan.add_argument(
+        "--unmarked",
+        choices=("none", "unseen"),
+        default="none",
+        help="an utterance without an annotator's mark is their vote for no label, or was not seen",
+    )
+    elan.add_argument(
+        "--recordings",
+        type=Path,
+        metavar="TABLE",
+        help="who is in which recording, as for the kind 'recordings', where file names do not say",
+    )
+    for name in _PUBLIC:
+        add_kind(name, "a public corpus", "the folder as its authors publish it")
+    return parser
 
 
 if __name__ == "__main__":

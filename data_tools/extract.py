@@ -12,12 +12,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from madjax import cli
-from madjax.data_tools.streams import KINDS, choose_streams, get_extraction_config, stream_settings
+from madjax.data_tools.streams import (
+    KINDS,
+    choose_streams,
+    get_extraction_config,
+    possible_streams,
+    stream_settings,
+)
 from madjax.errors import InputError, some_of
 from madjax.flags import describe, override, parse_with_overrides
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from madjax.data.store import Encoder
 
 log = logging.getLogger("madjax")
 
@@ -86,9 +94,7 @@ def _encode(
     known = {name: stream.encoder for name, stream in found.items() if stream}
     names = choose_streams(corpus, utterances, flags.streams or "*", known)
     if flags.like:
-        from madjax.runs.model_file import read_model
-
-        trained = {n: e for n, e in read_model(flags.like).encoders.items() if e.weights}
+        trained = _prepare_like(flags.like, corpus, utterances)
         names, known = [name for name in names if name in trained], known | trained
         if not names:
             raise InputError(f"{flags.like}: was trained on no stream that {corpus} can give")
@@ -113,6 +119,25 @@ def _encode(
         log.error("%s of item %s: %s", stream, some_of(failed, 20), fault)
     if faults:
         raise InputError(f"{corpus}: {len(faults)} clips failed, as listed; the others are stored")
+
+
+def _prepare_like(run: Path, corpus: Path, utterances: "pd.DataFrame") -> dict[str, "Encoder"]:
+    """The run's encoders. A stream for which the corpus has no input is stored empty."""
+    from madjax.data import store
+    from madjax.runs.model_file import read_model
+
+    model = read_model(run)
+    trained = {name: encoder for name, encoder in model.encoders.items() if encoder.weights}
+    widths = dict(zip(model.encoders, model.widths, strict=True))
+    lacking = set(trained) - {*possible_streams(utterances), *store.stream_names(corpus)}
+    for name in sorted(lacking) if lacking != set(trained) else ():
+        with store.replace_stream(store.stream_folder(corpus, name), trained[name], widths[name]):
+            log.warning(
+                "%s: %s learned from it, and %s has none, so it will be masked. A run trained "
+                "without it (--config.streams) suits this corpus better.",
+                *(name, run, corpus),
+            )
+    return trained
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import av
 from av.container import InputContainer
@@ -46,11 +46,15 @@ def origin(container: InputContainer) -> float:
     return (container.start_time or 0) / av.time_base
 
 
+def kinds(path: Path) -> list[Kind]:
+    with open_recording(path) as container:
+        return [kind for kind in get_args(Kind) if tracks(container, kind)]
+
+
 def track_ends(path: Path) -> dict[Kind, float]:
     """When the first track of each kind ends, by its packets: headers may only estimate it."""
-    kinds: tuple[Kind, ...] = ("audio", "video")
     with open_recording(path) as container:
-        firsts = {track.index: kind for kind in kinds for track in tracks(container, kind)[:1]}
+        firsts = {t.index: kind for kind in get_args(Kind) for t in tracks(container, kind)[:1]}
         ends = dict.fromkeys(firsts.values(), 0.0)
         for packet in container.demux():
             stamp = packet.dts if packet.pts is None else packet.pts

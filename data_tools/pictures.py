@@ -32,32 +32,50 @@ def cut_pictures(
     path: Path, segments: Sequence[Segment], frame_rate: float, size: int, crop_faces: bool
 ) -> Iterator[Piece]:
     """A segment has a crop at its start, and one every 1 / `frame_rate` seconds to its end."""
+    seconds = 0.0
+    if any(segment.end is None for segment in segments):
+        seconds = media.track_ends(path).get("video", 0)
+    tracks = {}
+    for segment in segments:
+        fault = "has only a left and a right side" if segment.channel > 2 else ""
+        if fault := fault or media.times_fault(segment, seconds):
+            yield _last_piece(path, segment, [], fault)
+        else:
+            tracks[segment] = FaceTrack(size)
+    segments = list(tracks)
     moments = sorted(
         (time, closing, number)
         for number, segment in enumerate(segments)
-        for time, closing in _moments(segment, frame_rate, crop_faces)
+        for time, closing in _moments(segment, seconds, frame_rate, crop_faces)
     )
-    video, tracks = Video(path), {segment: FaceTrack(size) for segment in segments}
+    video = Video(path)
     frames = video.frames_at(np.array([time for time, _, _ in moments]))
     for (time, closing, number), frame in zip(moments, frames, strict=False):
         segment = segments[number]
         if closing:
-            fault = media.times_fault(segment, time)
-            yield _last_piece(path, segment, tracks.pop(segment), fault)
-        elif time < (segment.start or 0):
-            tracks[segment].look(time, video.picture(frame))
+            yield _last_piece(path, segment, tracks.pop(segment).finish(), "")
+            continue
+        picture = video.picture(frame)
+        if segment.channel:
+            picture = np.array_split(picture, 2, axis=1)[segment.channel - 1]
+        if time < (segment.start or 0):
+            tracks[segment].look(time, picture)
         elif crop_faces:
-            yield Piece(segment, tracks[segment].add(time, video.picture(frame)))
+            yield Piece(segment, tracks[segment].add(time, picture))
         else:
-            yield Piece(segment, [crop(video.picture(frame), None, size)])
+            yield Piece(segment, [crop(picture, None, size)])
     for segment, track in tracks.items():
-        yield _last_piece(path, segment, track, media.end_fault(segment, video.reached, "video"))
+        fault = media.end_fault(segment, video.reached, "video")
+        yield _last_piece(path, segment, track.finish(), fault)
 
 
-def _moments(segment: Segment, frame_rate: float, lead_in: bool) -> list[tuple[float, bool]]:
+def _moments(
+    segment: Segment, seconds: float, frame_rate: float, lead_in: bool
+) -> list[tuple[float, bool]]:
     """When to take a picture; and, marked, a time that the video must reach."""
     start = segment.start or 0.0
-    end = start + media.LONGEST_SECONDS + 1 if segment.end is None else segment.end
+    # An open end runs past the last picture, so that the track is checked to be whole.
+    end = seconds + 1 if segment.end is None else segment.end
     count = max(math.ceil((end - start) * frame_rate - 1e-6), 1)
     times = [start - lead for lead in _LEAD_IN if lead_in and lead <= start]
     times += [start + step / frame_rate for step in range(count)]
@@ -65,5 +83,5 @@ def _moments(segment: Segment, frame_rate: float, lead_in: bool) -> list[tuple[f
     return [*((time, False) for time in times), (closing, True)]
 
 
-def _last_piece(path: Path, segment: Segment, track: FaceTrack, fault: str) -> Piece:
-    return Piece(segment, track.finish(), True, InputError(f"{path}: {fault}") if fault else None)
+def _last_piece(path: Path, segment: Segment, crops: list[Crop], fault: str) -> Piece:
+    return Piece(segment, crops, True, InputError(f"{path}: {fault}") if fault else None)

@@ -33,6 +33,12 @@ def get_extraction_config() -> ConfigDict:
     return config.lock()
 
 
+def possible_streams(utterances: "pd.DataFrame") -> list[str]:
+    from madjax.data.utterances import STREAM_COLUMNS
+
+    return [n for n, c in STREAM_COLUMNS.items() if c in utterances and any(utterances[c])]
+
+
 def choose_streams(
     corpus: Path, utterances: "pd.DataFrame", patterns: str, stored: Mapping[str, "Encoder"]
 ) -> list[str]:
@@ -40,7 +46,7 @@ def choose_streams(
     from madjax.data.features import matching
     from madjax.data.utterances import STREAM_COLUMNS
 
-    filled = [n for n, c in STREAM_COLUMNS.items() if c in utterances and any(utterances[c])]
+    filled = possible_streams(utterances)
     if not filled:
         raise InputError(
             f"{corpus}: utterances.csv names no audio, video or text; give features with --arrays"

@@ -11,5 +11,5 @@ class Imported(NamedTuple):
     """The parts of a corpus folder."""
 
     utterances: pd.DataFrame  # item, speaker and optional columns
-    annotations: pd.DataFrame  # item, annotator, labels
+    annotations: pd.DataFrame | None  # item, annotator, labels
     arrays: Mapping[str, Mapping[str, np.ndarray]] = {}  # stream, then item

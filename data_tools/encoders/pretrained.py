@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import safetensors
+from tqdm.auto import tqdm
 
 from madjax.data.files import read_json
 from madjax.errors import InputError
@@ -79,11 +80,18 @@ def compute_dtype() -> Any:
     return jnp.bfloat16 if on_accelerator() else jnp.float32
 
 
+class _Bar(tqdm):
+    """Shown only on a terminal, and only while it runs."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"leave": False, "disable": None})
+
+
 def _locate(name: str, files: list[str]) -> Path:
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=files, tqdm_class=_Bar))
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name}: is no folder, and could not be downloaded: {cause}") from error

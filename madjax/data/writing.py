@@ -7,27 +7,34 @@ import numpy as np
 import pandas as pd
 
 from madjax.data import store
-from madjax.data.tables import write_table
+from madjax.data.tables import find_table, write_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES
 from madjax.errors import InputError
+
+
+def check_new(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file; name a new folder")
+    if any(find_table(folder / name).exists() for name in (UTTERANCES, ANNOTATIONS)):
+        raise InputError(f"{folder}: already holds a corpus; name a new folder")
 
 
 def write_corpus(
     folder: Path,
     utterances: pd.DataFrame,
-    annotations: pd.DataFrame,
+    annotations: pd.DataFrame | None,
     arrays: Mapping[str, Mapping[str, np.ndarray]],
     encoder: str,
 ) -> None:
     """`arrays` maps stream, then item, to [time, width]. `encoder` says what made them."""
-    if (folder / UTTERANCES).exists() or (folder / ANNOTATIONS).exists():
-        raise InputError(f"{folder}: already holds a corpus; name a new folder")
+    check_new(folder)
     for name, frames in arrays.items():
         width = next(iter(frames.values())).shape[1]
         target = store.stream_folder(folder, name)
         with store.replace_stream(target, store.Encoder(encoder, "", {}), width) as writer:
             for item, values in frames.items():
                 writer.add(item, values)
-    write_table(folder / ANNOTATIONS, annotations)
+    if annotations is not None:
+        write_table(folder / ANNOTATIONS, annotations)
     # Last, so that its presence marks a whole corpus.
     write_table(folder / UTTERANCES, utterances)

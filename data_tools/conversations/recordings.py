@@ -1,0 +1,53 @@
+"""Cuts unannotated conversations into utterances, by voice activity."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from tqdm import tqdm
+
+from madjax.data.elan.reading import Mark
+from madjax.data.tables import find_table
+from madjax.data_tools.conversations import participants
+from madjax.data_tools.conversations.participants import Participant
+from madjax.data_tools.conversations.voices import find_turns, listen
+from madjax.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def cut_recordings(source: Path, corpus: Path, pause: float) -> pd.DataFrame:
+    """`source` is the table of participants, or a folder that holds it as conversations.csv."""
+    if not 0 < pause <= 10:
+        raise InputError("--pause must be above 0 and at most 10 seconds")
+    source = find_table(source / "conversations.csv") if source.is_dir() else source
+    conversations = participants.read_participants(source)
+    for name, people in conversations.items():
+        tracks = [(person.audio.path, person.audio.part) for person in people if person.audio]
+        if not tracks:
+            raise InputError(f"{source}: conversation {name!r} has no recording with sound")
+        if len(set(tracks)) < len(tracks):
+            raise InputError(
+                f"{source}: two people in {name!r} share a sound track; say who is left and who is "
+                "right in a column 'channel'"
+            )
+    rows = []
+    for name, people in tqdm(conversations.items(), "listening", leave=False, disable=None):
+        turns = _turns(people, pause, f"{source}, conversation {name!r}")
+        for person in people:
+            if not turns.get(person.speaker):
+                log.warning("%s: no speech of %r was found.", name, person.speaker)
+        rows += participants.utterance_rows(corpus, name, people, turns)
+    return participants.utterance_table(rows, source)
+
+
+def _turns(people: Sequence[Participant], pause: float, place: str) -> dict[str, list[Mark]]:
+    tracks = {person.speaker: person.audio for person in people if person.audio}
+    heard = {
+        path: listen(path, [track.part for track in tracks.values() if track.path == path])
+        for path in {track.path for track in tracks.values()}
+    }
+    voices = [heard[track.path][track.part] for track in tracks.values()]
+    offsets = [track.offset or 0 for track in tracks.values()]
+    return dict(zip(tracks, find_turns(voices, offsets, pause, place), strict=True))
