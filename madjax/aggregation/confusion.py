@@ -13,6 +13,7 @@ from madjax.aggregation.sums import (
     of_annotator,
     sum_by_annotator,
     sum_by_cell,
+    sum_items,
     vote_shares,
 )
 
@@ -50,7 +51,7 @@ def one_coin(ballots: Ballots, stopping: Stopping) -> Fit:
 
 def _fit(ballots: Ballots, confusion: Callable[[jax.Array], jax.Array], stopping: Stopping) -> Fit:
     def step(posterior: jax.Array, _: None) -> tuple[jax.Array, None]:
-        log_prior = jnp.log(jnp.maximum(posterior.sum(0) / ballots.num_items, _FLOOR))
+        log_prior = jnp.log(jnp.maximum(sum_items(posterior) / ballots.num_items, _FLOOR))
         log_confusion = jnp.log(confusion(sum_by_cell(ballots, posterior)))
         return e_step(ballots, log_prior, log_confusion), None
 

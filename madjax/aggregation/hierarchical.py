@@ -19,6 +19,7 @@ from madjax.aggregation.sums import (
     softmax,
     sum_by_annotator,
     sum_by_cell,
+    sum_items,
     vote_shares,
 )
 
@@ -37,9 +38,6 @@ _VOTES_TO_TRUST = 10.0
 # crowd's confusions, and items for the prevalence. Two votes an item cannot tell a rare class that
 # is often missed from one that is often invented, so there the priors decide.
 _CROWD_VOTES, _CLASS_ITEMS = 30.0, 100.0
-# A few items creep for a hundred rounds, each swaying its own annotators' counts. Nesterov's
-# momentum on the counts hurries them on. Used any earlier, it can reach another fixed point.
-_MOMENTUM, _PLAIN_ROUNDS = 0.7, 20
 
 
 class _Confusions(NamedTuple):
@@ -48,12 +46,6 @@ class _Confusions(NamedTuple):
     crowd: jax.Array  # [C, C]
     skill: jax.Array  # [A, 1]
     leaning: jax.Array  # [A, C]
-
-
-class _State(NamedTuple):
-    model: _Confusions
-    counts: jax.Array  # [R, C] of the round before
-    rounds: jax.Array
 
 
 class _Expected(NamedTuple):
@@ -76,11 +68,8 @@ def single_label(ballots: Ballots, stopping: Stopping) -> Fit:
     crowd_prior = _CROWD_VOTES * alike
     class_prior = _CLASS_ITEMS * normalise(start.sum(0) + 1)
 
-    def step(posterior: jax.Array, state: _State) -> tuple[jax.Array, _State]:
-        model, earlier, rounds = state
-        latest = sum_by_cell(ballots, posterior)[:, 0]
-        momentum = _MOMENTUM * (rounds >= _PLAIN_ROUNDS)
-        counts = jnp.maximum(latest + momentum * (latest - earlier), 0)
+    def step(posterior: jax.Array, model: _Confusions) -> tuple[jax.Array, _Confusions]:
+        counts = sum_by_cell(ballots, posterior)[:, 0]
         seen = sum_by_annotator(ballots, counts)
         observed = _Expected(
             right=sum_by_annotator(ballots, counts * says),
@@ -89,18 +78,16 @@ def single_label(ballots: Ballots, stopping: Stopping) -> Fit:
             by_confusion=jax.ops.segment_sum(counts, answer, num_classes).T + crowd_prior,
         )
         model = _improve_confusions(model, observed)
-        shift = model.leaning[annotator, answer, None] + model.skill[annotator] * says
-        typical = model.crowd.T[answer] * jnp.exp(shift) / _margins(model, 1.0).by_truth[annotator]
+        tilt = jnp.exp(model.leaning)[annotator, answer, None]
+        tilt *= jnp.where(says, jnp.exp(model.skill)[annotator], 1)
+        typical = model.crowd.T[answer] * tilt / _margins(model, 1.0).by_truth[annotator]
         confusion = (counts + _VOTES_TO_TRUST * typical) / (seen[annotator] + _VOTES_TO_TRUST)
-        log_prior = jnp.log(posterior.sum(0) + class_prior)
-        return e_step(ballots, log_prior, jnp.log(confusion)[:, None]), _State(
-            model, latest, rounds + 1
-        )
+        log_prior = jnp.log(sum_items(posterior) + class_prior)
+        return e_step(ballots, log_prior, jnp.log(confusion)[:, None]), model
 
     leaning = jnp.zeros((ballots.num_annotators, num_classes))
     crowd = normalise(start[:, 0].T @ ballots.counts[:, 0] + crowd_prior)
-    state = _State(_Confusions(crowd, leaning[:, :1], leaning), jnp.zeros(says.shape), jnp.int32(0))
-    return run_em(step, start, state, stopping)
+    return run_em(step, start, _Confusions(crowd, leaning[:, :1], leaning), stopping)
 
 
 def _equal_errors(ballots: Ballots, stopping: Stopping) -> tuple[jax.Array, jax.Array]:
@@ -115,7 +102,7 @@ def _equal_errors(ballots: Ballots, stopping: Stopping) -> tuple[jax.Array, jax.
         confusion = normalise(jnp.where(is_right, right, wrong / (num_classes - 1)))
         # Each vote for a class multiplies its odds by the same factor, so counts are enough.
         evidence = counts * jnp.log(right / wrong * (num_classes - 1))
-        return softmax(evidence + jnp.log(posterior.sum(0) + 1) + barred), confusion
+        return softmax(evidence + jnp.log(sum_items(posterior) + 1) + barred), confusion
 
     fit = run_em(step, vote_shares(ballots)[:, 0], jnp.eye(num_classes), stopping)
     return fit.posterior[:, None], fit.parameters
@@ -155,7 +142,7 @@ def _tick_rates(ballots: Ballots, class_precision: jax.Array, stopping: Stopping
             effects[n], logit = effects[n] + change, logit + change
         log_confusion = jax.nn.log_sigmoid(jnp.stack([-logit, logit], 1)).reshape(counts.shape)
         log_prior = jnp.log(
-            posterior.sum(0) + 1 + _PREVALENCE_ITEMS * start.sum(0) / ballots.num_items
+            sum_items(posterior) + 1 + _PREVALENCE_ITEMS * start.sum(0) / ballots.num_items
         )
         return e_step(ballots, log_prior, log_confusion), effects
 

@@ -108,7 +108,9 @@ def _decide(
         # Classes first, since NumPy is slow along a short last axis.
         by_class = np.ascontiguousarray(scores.T)
         best = by_class >= by_class.max(0) - _TIE
-        return best.argmax(0)[:, None] == np.arange(len(best)), best.sum(0) > 1
+        tied = best.sum(0, dtype=np.int16) > 1
+        best[:, tied] = np.arange(len(best))[:, None] == best[:, tied].argmax(0)
+        return best.T, tied
     return (scores > 0.5 + _TIE) & (_ticks(problem) > 0), (np.abs(scores - 0.5) <= _TIE).any(1)
 
 

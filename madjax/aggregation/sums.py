@@ -1,5 +1,6 @@
 """The two sums over ballots that every model is made of, and the E-step. Axes are in ballots.py."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -19,23 +20,36 @@ def sum_by_cell(ballots: Ballots, of_item: jax.Array) -> jax.Array:
 
     def add_block(total: jax.Array, block: Block) -> jax.Array:
         rows = _take(flat(of_item), block.item)
+        if block.ticks is None:
+            whole = _whole_vectors(rows)
+            return _fold(lambda total, cell: _add(total, cell, whole), total, block.cell)
 
-        def add_slot(total: jax.Array, cell: jax.Array, ticks: jax.Array | None) -> jax.Array:
-            if ticks is None:
-                return _add(total, cell, rows)
+        def add_slot(total: jax.Array, cell: jax.Array, ticks: jax.Array) -> jax.Array:
             # An annotator's "no" and "yes" cells are summed as one row.
             said = ticks[:, None, :, None] == jnp.array([False, True])[:, None, None]
-            return _add(total, cell >> 1, flat(said * rows.reshape(-1, 1, questions, each)))
+            both = said * rows.reshape(-1, 1, questions, each)
+            return _add(total, cell >> 1, flat(both))
 
         return _fold(add_slot, total, block.cell, block.ticks)
 
-    at_once = 1 if ballots.blocks.ticks is None else 2
-    total = jnp.zeros((num_cells // at_once, at_once * questions * each))
-    return _fold(add_block, total, ballots.blocks).reshape(num_cells, questions, each)
+    if ballots.blocks.ticks is None:
+        start = _whole_vectors(jnp.zeros((num_cells, each)))
+        return _fold(add_block, start, ballots.blocks)[:, None, :each]
+    start = jnp.zeros((num_cells // 2, 2 * questions * each))
+    return _fold(add_block, start, ballots.blocks).reshape(num_cells, questions, each)
+
+
+def sum_items(of_item: jax.Array) -> jax.Array:
+    """[N, ...] to [...]. A CPU sums wide rows several times faster than narrow ones."""
+    at_once = math.gcd(len(of_item), 32)
+    wide = of_item.reshape(len(of_item) // at_once, -1).sum(0)
+    return wide.reshape(at_once, -1).sum(0).reshape(of_item.shape[1:])
 
 
 def sum_by_item(ballots: Ballots, of_cell: jax.Array, start: jax.Array | float = 0.0) -> jax.Array:
     """[R, Q, any] to [N, Q, any]: for each item, `start` plus the sum over its votes' cells."""
+    # Merged with the padding, whatever computes `of_cell` would not be vectorised.
+    of_cell = jax.lax.optimization_barrier(of_cell)
     with_empty = jnp.concatenate([of_cell, jnp.zeros_like(of_cell[:1])])
 
     def of_votes(block: Block, slot: int) -> jax.Array:
@@ -127,3 +141,9 @@ def _take(values: jax.Array, index: jax.Array) -> jax.Array:
 
 def _add(total: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
     return total.at[index].add(values, mode="drop", wrap_negative_indices=False)
+
+
+def _whole_vectors(rows: jax.Array) -> jax.Array:
+    """Pads rows to fill vector registers. XLA scatters 16 columns in under half the time of 10."""
+    width = rows.shape[1]
+    return jnp.pad(rows, ((0, 0), (0, -width % min(8, 1 << (width - 1).bit_length()))))

@@ -10,7 +10,6 @@ from scipy import special, stats
 from madjax.aggregation import (
     Stopping,
     aggregate,
-    ballots,
     hierarchical,
     logit_normal,
     moments,
@@ -145,13 +144,3 @@ def test_a_split_between_two_annotators_goes_to_the_commoner_class():
     rows = [(item, who, pair[who]) for item, pair in enumerate(pairs) for who in (0, 1)]
     rare = aggregate(pd.DataFrame(rows, columns=["item", "annotator", "labels"])).probabilities["r"]
     assert_allclose(rare[[219, 246, 299]], [0.1, 0.1, 0.9], atol=0.05)
-
-
-def test_momentum_reaches_the_fixed_point_of_plain_rounds_sooner(monkeypatch):
-    frame = simulate("single", items=1000, annotators=250, per_item=5)[0]
-    given = (ballots.one_question(problem_of(frame)), Stopping(2000, 1e-5))
-    hurried = hierarchical.single_label(*given)
-    monkeypatch.setattr(hierarchical, "_MOMENTUM", 0.0)
-    plain = jax.jit(partial(hierarchical.single_label.__wrapped__))(*given)
-    assert_allclose(hurried.posterior, plain.posterior, atol=1e-3)
-    assert hurried.rounds < plain.rounds
