@@ -1,5 +1,7 @@
 """What all commands share: messages, one-line errors and the compilation cache."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -23,6 +25,10 @@ def run(main: Callable[[], None]) -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # Arrow's own allocator holds on to what reading a table frees, out of NumPy's and JAX's reach.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Importing JAX and pandas makes many objects that live to the end. Searching them for garbage,
+    # as they are made and again at exit, takes a fifth of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the letters of a name.
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("madjax")
