@@ -64,7 +64,9 @@ def read_corpus(
     split_column: str = "split",
     split_seed: int = 0,
     streams: str = "*",
+    checked: slice = slice(None),
 ) -> Corpus:
+    """Only the `checked` items' features are read now, to be compared with their checksums."""
     speaker_column, split_column = column_key(speaker_column), column_key(split_column)
     named = [] if split_column in ("split", "") else [split_column]
     utterances = read_utterances(folder, [speaker_column, *named])
@@ -78,7 +80,7 @@ def read_corpus(
 
     split = _split(utterances, listing, speaker_column, split_column, split_seed)
     votes, classes = _trainable_classes(table, split, annotations)
-    features = read_features(folder, choose_streams(folder, streams), utterances)
+    features = read_features(folder, choose_streams(folder, streams), utterances, checked)
     for name, feature in features.items():
         if not feature.frames.length[split == "train"].any():
             raise InputError(f"{folder}: stream {name!r} has features for no training item")

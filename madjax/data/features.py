@@ -14,7 +14,7 @@ from madjax.data import store
 from madjax.data.digests import Digests
 from madjax.data.utterances import STREAM_COLUMNS, UTTERANCES, Segment, sources
 from madjax.errors import InputError, some_of
-from madjax.types import Ragged, Scaling
+from madjax.types import Ragged
 
 log = logging.getLogger(__name__)
 
@@ -109,20 +109,3 @@ def _check_fresh(
                     f"{corpus / path}: has changed since the features of item {item!r} were made; "
                     "run extract again"
                 )
-
-
-def fit_scaling(frames: Ragged, items: np.ndarray) -> Scaling:
-    """Standardises each feature over the frames of `items`. A constant one is switched off."""
-    width = frames.values.shape[1]
-    present = items[frames.length[items] > 0]
-    # Sums about a real value stay exact for constant features, and accurate for huge ones.
-    origin = frames.item(present[0])[0].astype(np.float64)
-    total, squares = np.zeros(width), np.zeros(width)
-    for item in present:
-        offsets = frames.item(item) - origin
-        total += offsets.sum(axis=0)
-        squares += np.einsum("tw,tw->w", offsets, offsets)
-    count = frames.length[present].sum()
-    spread = np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
-    factor = np.divide(1, spread, out=np.zeros(width), where=spread > 1e-30)
-    return Scaling((origin + total / count).astype(np.float32), factor.astype(np.float32))

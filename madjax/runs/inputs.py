@@ -9,7 +9,7 @@ import filelock
 import numpy as np
 from ml_collections import ConfigDict
 
-from madjax import cli
+from madjax import cli, hosts
 from madjax.aggregation import training_targets
 from madjax.data import simulate
 from madjax.data.corpus import Corpus, read_corpus
@@ -30,6 +30,7 @@ def load_corpus(config: ConfigDict) -> Corpus:
         split_column=config.split_column,
         split_seed=config.split_seed,
         streams=config.streams,
+        checked=hosts.own_share(),
     )
 
 

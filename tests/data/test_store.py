@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 from madjax.data import store
-from madjax.data.features import MOST_FRAMES, fit_scaling, read_features
+from madjax.data.features import MOST_FRAMES, read_features
 from madjax.errors import InputError
-from madjax.types import Ragged
 
 ENCODER = store.Encoder("test", "abc", {"frame_rate": 5.0})
 FRAMES = {"a": np.arange(6.0).reshape(3, 2), "b\n喜": np.full((1, 2), 1e16)}
@@ -116,11 +115,3 @@ def test_an_utterance_past_the_limit_is_refused(folder, tmp_path):
         writer.add("long", np.zeros((MOST_FRAMES + 1, 2)))
     with pytest.raises(InputError, match="'long' has 8,193 frames"):
         read_features(tmp_path, ["speech"], pd.DataFrame({"item": ["a", "long"]}))
-
-
-def test_scaling_uses_only_the_given_items_and_copes_with_huge_and_constant_values():
-    values = np.array([[1e16, 0.1], [3e16, 0.1], [8e16, 0.1], [-5, 99]], "f4")
-    frames = Ragged(values, np.array([0, 2, 3]), np.array([2, 1, 1]))
-    mean, factor = fit_scaling(frames, np.array([0, 1]))
-    np.testing.assert_allclose(mean, [4e16, 0.1], rtol=1e-6)
-    np.testing.assert_allclose(factor, [1 / np.std([1e16, 3e16, 8e16]), 0], rtol=1e-6)
