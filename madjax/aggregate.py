@@ -90,6 +90,12 @@ def _parser() -> argparse.ArgumentParser:
         help="all classes, in order; any other label is an error",
     )
     add("--skip", action="append", metavar="TEXT", help="an answer that is no vote; repeatable")
+    add(
+        "--none",
+        action="append",
+        metavar="TEXT",
+        help="an answer that is a vote for no label, such as '' in a wide table; repeatable",
+    )
     add("--sheet", metavar="NAME", help="of an Excel workbook; default: the one with the columns")
     add(
         "--repeats",

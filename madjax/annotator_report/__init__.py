@@ -11,6 +11,7 @@ def render_report(result: Aggregation, title: str, speakers: pd.Series | None = 
     """The page's HTML. `speakers` gives the speaker of each item, in the order of the result's."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, ""),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(),  # Compiling takes longer than filling in.
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

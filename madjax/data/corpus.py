@@ -11,7 +11,9 @@ import pandas as pd
 
 from madjax.data.features import Feature, choose_streams, read_features
 from madjax.data.ids import namesakes
+from madjax.data.labels import label_key
 from madjax.data.layouts import code_answers, read_answers, read_layout
+from madjax.data.layouts.layout import LAYOUT_FILE
 from madjax.data.splits import SPLITS, named_split, seeded_split
 from madjax.data.tables import column_key, find_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES, read_utterances
@@ -92,12 +94,19 @@ def read_corpus(
 
 def _read_annotations(path: Path, utterances: pd.DataFrame, listed_in: str) -> VoteTable:
     layout = read_layout(path.parent)
-    answers = read_answers(path, layout)
-    # The bias model learns one answer per annotator and item, however many rows hold it.
-    table = _without_idle(code_answers(answers, layout.separator, "merge"))
+    try:
+        answers = read_answers(path, layout)
+        # The bias model learns one answer per annotator and item, however many rows hold it.
+        table = _without_idle(code_answers(answers, layout.separator, "merge"))
+    except InputError as error:
+        if " --" not in str(error):
+            raise
+        raise InputError(f"{error}. A corpus takes such flags as keys of {LAYOUT_FILE}") from None
     items = answers.rows.iloc[:, 0]
     for row, item in items[~items.isin(utterances["item"])].head(1).items():
-        raise InputError(f"{path}, row {row}: item {item!r} is not in {listed_in}")
+        alike = [own for own in utterances["item"] if label_key(own) == label_key(item)]
+        hint = f", which has {alike[0]!a} and not {item!a}" if alike else ""
+        raise InputError(f"{path}, row {row}: item {item!r} is not in {listed_in}{hint}")
     log.info(" ".join(table.account))
     if len(unlabelled := utterances["item"][~utterances["item"].isin(table.items)]):
         log.warning("Left out, as nobody labelled them: %s.", some_of(unlabelled))

@@ -9,7 +9,7 @@ import pandas as pd
 from madjax.data.ids import code_ids
 from madjax.data.labels import SEPARATOR, parse_labels
 from madjax.data.votes import VoteTable
-from madjax.errors import InputError, some_of
+from madjax.errors import InputError, counted, some_of
 
 
 class Gold(NamedTuple):
@@ -49,7 +49,7 @@ def code_gold(
             f"row {rows.index[first[which[row]]]}; give each item one row"
         )
 
-    notes = [f"Gold fixes the labels of {len(items):,} items."]
+    notes = [f"Gold fixes the labels of {counted(len(items), 'item')}."]
     if empty := int((~labels.sets.any(1))[labels.set_of_row[first]].sum()):
         notes.append(f"Gold items with an empty answer, taken to have no label: {empty:,}.")
     notes += sorted(

@@ -33,9 +33,9 @@ def namesakes(who: str, ids: pd.Index) -> list[str]:
     if pd.api.types.is_numeric_dtype(ids):
         return []
     texts = pa.array(ids.astype(str))
-    folded = pc.utf8_lower(pc.utf8_normalize(texts, "NFKC"))
+    folded = pc.replace_substring(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), " ", "")
     alike = ids[:0] if folded.equals(texts) else ids[folded.to_pandas().duplicated(keep=False)]
-    note = f"{who} whose ids differ only in case or character form count apart: {some_of(alike)}."
+    note = f"{who} whose ids differ only in case, spacing or form count apart: {some_of(alike)}."
     return [note] if len(alike) else []
 
 

@@ -20,6 +20,7 @@ from madjax.errors import InputError, check_limit, some_of
 SEPARATOR = "|"
 MOST_CLASSES = 2000
 MOST_ANSWERS = 1_000_000  # different cells
+GAPS = ("NA", "NaN", "nan", "#N/A")  # what R, pandas and Excel leave in an empty cell
 MOST_CELLS = 1_000_000_000  # rows times classes
 _LIST_ENTRY = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d++)?"""
 # As Python, pandas and NumPy print them. A number in round brackets is a label.
@@ -64,6 +65,11 @@ def parse_labels(
         if len(uses) > 10 * MOST_CLASSES:  # free text, and not worth reading to its end
             _check_classes(list(uses), source)
 
+    if set(map(label_key, uses)) <= {"0", "1"} and max(map(len, contents), default=0) > 2:
+        raise InputError(
+            f"{source}: its cells look like a 1 or 0 for each class; list the labels' names, or "
+            "give each class a column and use --class-columns"
+        )
     if classes is None:
         taken = {*known, *map(label_key, known)}
         new = [name for name in _commonest_spellings(uses) if not {name, label_key(name)} & taken]

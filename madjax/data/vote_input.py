@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from madjax.data.gold import Gold, code_gold
+from madjax.data.labels import SEPARATOR
 from madjax.data.layouts import Layout, read_layout
 from madjax.data.layouts.answers import ITEM, code_answers, read_answers, read_gold_answers
 from madjax.data.tables import Table, find_table, load_table
@@ -54,7 +55,10 @@ def read_vote_input(given: VoteInput) -> tuple[VoteTable, Gold | None, pd.Series
 def _add_gold(table: VoteTable, path: Path, layout: Layout) -> tuple[VoteTable, Gold]:
     known = read_gold_answers(path, layout, list(table.classes))
     fixed = list(table.classes) if layout.rules or layout.class_columns else layout.classes
-    table, gold = code_gold(known.rows, str(path), table, separator=layout.separator, classes=fixed)
+    # No label holds our own separator, so gold may use it whatever the votes use.
+    ours = known.rows.iloc[:, 1].str.contains(SEPARATOR, regex=False).any()
+    separator = SEPARATOR if ours else layout.separator
+    table, gold = code_gold(known.rows, str(path), table, separator=separator, classes=fixed)
     notes = [*known.notes, *([f"Skips: {known.skips:,}."] if known.skips else [])]
     return table._replace(account=(*table.account, *(f"{path.name}: {n}" for n in notes))), gold
 

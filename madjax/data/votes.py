@@ -1,5 +1,6 @@
 """Who gave which labels to which item, as integer codes."""
 
+import re
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from madjax.data.ids import code_ids, namesakes
-from madjax.data.labels import SEPARATOR, parse_labels
+from madjax.data.labels import GAPS, SEPARATOR, parse_labels
 from madjax.data.repeats import CodedRows, find_strays, settle_repeats, sort_rows, split_votes
 from madjax.errors import InputError, counted, some_of
 
@@ -81,13 +82,24 @@ def code_votes(
         *notes,
         *alike_items.result(),
         *namesakes("Annotators", annotators),
-        *_unsplit(names),
+        *_doubtful(names),
         *sorted(f"The label {old!r} was read as {new!r}." for old, new in respelled.items()),
     )
     votes = Votes(rows.item, rows.annotator, rows.sets.take(rows.answer, axis=0))
     return VoteTable(votes, items, annotators, names, account)
 
 
-def _unsplit(classes: pd.Index) -> list[str]:
-    joined = [name for name in classes if {",", ";"} & set(str(name))]
-    return [f"Each of {some_of(joined)} was taken as one label."] if joined else []
+def _doubtful(classes: pd.Index) -> list[str]:
+    names = [str(name) for name in classes]
+    joined = [name for name in names if {",", ";"} & set(name)]
+    notes = [f"Each of {some_of(joined)} was taken as one label."] if joined else []
+    notes += [
+        f"{name!r} was taken as a label; if it is a gap, give --skip={name} or --none={name}."
+        for name in names
+        if name in GAPS
+    ]
+    letters = pd.Index([re.sub(r"[\W_]", "", name.casefold()) for name in names], object)
+    alike = classes[letters.duplicated(keep=False) & letters.map(str.isalpha).astype(bool)]
+    if len(alike):
+        notes.append(f"Classes with the same letters count apart: {some_of(alike)}.")
+    return notes

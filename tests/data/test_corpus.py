@@ -23,6 +23,8 @@ def test_annotations_in_another_format_and_layout_change_nothing(tmp_path):
     wide = votes.set_index(["item", "annotator"])["labels"].unstack().assign(idle=None)
     wide.rename_axis("Clip").to_excel(folder / "annotations.xlsx")
     (folder / "annotations.csv").unlink()
+    with pytest.raises(InputError, match=r"give --item.*keys of layout\.toml"):
+        read_corpus(folder)
     (folder / "layout.toml").write_text('item = "clip"\nannotator-columns = "*"')
     assert read_corpus(folder).digest() == read_corpus(clean).digest()
 
@@ -71,6 +73,7 @@ def test_without_a_split_conversations_stay_whole(tmp_path):
         (0, 3, "speaker", "", "row 5: speaker is empty"),
         (0, 3, "item", "000", "row 5: item '000' is listed twice"),
         (1, 3, "item", "1", r"annotations.csv, row 5: item '1' is not in"),
+        (1, 3, "item", "\uff1001", r"which has '001' and not '\\uff1001'"),
         (1, slice(None), "labels", "", "no annotator chose any label"),
     ],
 )

@@ -36,6 +36,8 @@ def test_all_layouts_hold_the_same_votes(tmp_path_factory, votes):
     for table, layout in [
         (long, {}),
         (wide, {"annotator_columns": ["*"]}),
+        (long.replace("", "n/a"), {"none": ["N/A"]}),
+        (long.unstack(fill_value="?"), {"annotator_columns": ["*"], "none": [""], "skip": ["?"]}),
         (wide.T, {"item_columns": ["*"]}),
         (ticks, {"class_columns": ["*"]}),
         (ticks.astype(bool), {"class_columns": ["x..y"]}),
@@ -75,6 +77,14 @@ def test_marks_in_columns_of_classes(tmp_path, rows, expected):
     assert {who: labels for (_, who), labels in votes_of(table).items()} == expected
 
 
+def test_wildcards_leave_out_the_columns_that_describe_items(tmp_path):
+    table = read(tmp_path, "item,Audio,a\nu,u.wav,x", annotator_columns=["*"])
+    assert votes_of(table) == {("u", "a"): "x"}
+    assert "Columns passed over: 'Audio'." in table.account
+    table = read(tmp_path, "item,annotator,text,end\nu,a,hi,1", class_columns=["end"])
+    assert votes_of(table) == {("u", "a"): "end"}
+
+
 def test_ratings_in_a_wide_table_with_decimal_commas(tmp_path):
     text = "item;a;b;c;d\nu;4;4,5;\uff11\uff10;NA\n"
     rules = ["fluency<=4", "top=fluency=10"]
@@ -106,13 +116,16 @@ RATED = "item,annotator,s,t\nu,a,"
     ("text", "layout", "message"),
     [
         ("item,a,b\nu,x,x", {}, "no column 'annotator'.*--annotator-columns"),
+        ("HITId,WorkerId\nu,x", {}, "among 'HITId', 'WorkerId'; give --item"),
         ("item,a,,c\nu,x,x,x", WIDE, "row 2: column 3 has no name"),
         ("item,a,a\nu,x,x", WIDE, "two columns are named 'a'"),
         ("item,a,b\nu,x,NA", WIDE, "row 2: 'NA' may be a gap or a label"),
         ("item,a,b\nu,1,2\nTotal,1,2", WIDE, "row 3: 'Total' looks like a summary"),
         ("item,a,b\n,x,x", WIDE, "row 2: item is empty"),
         ("item\nu", WIDE, "no column of answers"),
-        ("item,a,b,text\n" + "u,x,x,hello\n" * 5, WIDE, "the answers under 'text'"),
+        ("item,a,b,note\n" + "u,x,x,hello\n" * 5, WIDE, "under 'note' do not look like answers"),
+        ("item,a,b,Majority\nu,x,x,x", WIDE, "under 'Majority' do not look like answers"),
+        ("item,annotator\nu,a", {"class_columns": ["*"]}, "no column of a class"),
         (RATED + "1,3", {"class_columns": ["s,t"]}, "row 2: t is '3', not 1 or 0"),
         (RATED + "\u25cb,x", {"class_columns": ["s,t"]}, "row 2: t is 'x'"),
         (RATED + "1,", {"rules": ["s<2", "t<2"]}, "row 2: the rating '' under 't' is no number"),
@@ -141,11 +154,14 @@ def test_label_studio(tmp_path):
     ]
     tasks = [{"id": 1, "data": {"clip": "u"}, "annotations": annotations}]
     export = json.dumps([*tasks, {"id": 2, "data": {"clip": "v"}, "annotations": []}])
-    with pytest.raises(InputError, match="--labels with one of its fields: 'mood', 'topic'"):
+    with pytest.raises(InputError, match="--labels one of its fields of choices: 'mood', 'topic'"):
         read(tmp_path, export, "export.json")
     table = read(tmp_path, export, "export.json", labels="mood")
     assert votes_of(table) == {("1", "a"): "joy", ("1", "3"): ""}
     assert list(table.items) == ["1", "2"] and table.account[0].endswith("and 1 skip.")
+    assert "Fields passed over: 'stars', 'topic'." in table.account
+    with pytest.raises(InputError, match="no 'audio'; for --item, choose 'id', 'clip'"):
+        read(tmp_path, export, "export.json", labels="mood", item="audio")
     table = read(tmp_path, export, "export.json", labels="topic", item="clip")
     assert votes_of(table)["u", "a"] == "a/b"
     assert votes_of(read(tmp_path, export, "e.json", rules=["stars<3"])) == {("1", "a"): "stars<3"}
@@ -160,6 +176,14 @@ def test_gold_as_labels_ticks_or_ratings(tmp_path, gold):
     layout = {"rules": ["low=s<2", "high=s>4"]}
     given = VoteInput(tmp_path / "votes.csv", layout, gold=tmp_path / "gold.csv")
     assert read_vote_input(given)[1].chosen.tolist() == [[True, False]]
+
+
+@pytest.mark.parametrize("labels", ["x|y", "x;y"])
+def test_gold_may_use_our_separator_or_the_votes(tmp_path, labels):
+    (tmp_path / "votes.csv").write_text("item,annotator,labels\nu,a,x;y")
+    (tmp_path / "gold.csv").write_text(f"item,labels\nu,{labels}")
+    given = VoteInput(tmp_path / "votes.csv", {"separator": ";"}, gold=tmp_path / "gold.csv")
+    assert read_vote_input(given)[1].chosen.tolist() == [[True, True]]
 
 
 @pytest.mark.parametrize(

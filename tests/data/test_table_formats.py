@@ -169,6 +169,7 @@ def test_parquet_columns_are_judged_only_when_used(tmp_path, monkeypatch):
         ('["v", "a", "x"]', "not a JSON object"),
         ('{"labels": "\\ud83d"}', "half a character"),
         ('{"a":' * 101 + "1" + "}" * 101, "row 3: nested deeper than the limit of 100"),
+        ('{"a":' + "[" * 500 + "]" * 500 + "}", "row 3: nested deeper"),
         ("[" * 100_000, "row 3: nested deeper"),
     ],
     ids=lambda value: value[:20],

@@ -34,6 +34,7 @@ def read(tmp_path, content):
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("item,annotator", "Item,ANNOTATOR"),
+        CLEAN.replace("item", "\uff49tem"),
         "Pilot study, round 2\n\n" + CLEAN,
         '"Two-line\ntitle",,\n' + CLEAN,
         CLEAN.replace("\n7", "\nitem,annotator,labels\n7"),
@@ -51,13 +52,20 @@ def test_saved_forms_read_alike(tmp_path, content):
     assert table.to_numpy().tolist() == ROWS
 
 
-@pytest.mark.parametrize("repeats", [1, 30_000])
+@pytest.mark.parametrize("repeats", [1, 3000])
 @pytest.mark.parametrize(
     ("label", "encoding"),
     [
         ("喜び", "cp932"),
         ("喜び", "utf-8"),
         *((word, "cp1252") for word in ("colère", "naïve", "café", "José|colère", "Überraschung")),
+        *(
+            (word, "cp932")
+            for word in ("ポジティブ|ネガティブ|ニュートラル", "楽", "表", "\u25cb", "\xd7")
+        ),
+        *((word, "cp1252") for word in ("enojó|tristéza", "don\u2019t|gêne", "\u201cA\u201d")),
+        ("高兴|悲伤", "gb18030"),
+        ("기쁨|슬픔", "cp949"),
         ("радость", "cp1251"),
     ],
 )

@@ -74,6 +74,15 @@ def test_annotators_that_differ_in_case_stay_apart_and_are_reported():
     assert "Items whose ids" in code(("u", "a", "x"), ("U", "a", "x")).account[-1]
 
 
+def test_classes_that_differ_in_punctuation_are_pointed_out():
+    table = code(*(("u", n, label) for n, label in enumerate(["joy", "joy.", "1", "-1", "+", "-"])))
+    assert table.account[-1] == "Classes with the same letters count apart: 'joy', 'joy.'."
+
+
+def test_a_label_that_may_be_a_gap_is_pointed_out():
+    assert "give --skip=NA or --none=NA" in code(("u", "a", "NA")).account[-1]
+
+
 def test_listed_classes_may_differ_only_in_case():
     table = code(("u", "a", "a"), ("v", "a", "A"), classes=["a", "A"])
     assert [row[2] for row in rows_of(table)] == ["a", "A"]
@@ -92,6 +101,7 @@ def test_listed_classes_may_differ_only_in_case():
         ('u,a,"[{""label"": ""joy""}]"', {}, "is nested data"),
         ("u,a," + "[" * 100_000, {}, "is nested data"),
         ("1.23457E+15,a,joy", {}, "row 2: item is 1.23457E.15, a long id that a spreadsheet"),
+        ('u,a,"[0, 1, 0]"', {}, "a 1 or 0 for each class"),
         ("", {}, "there are no votes"),
         ("\n".join(f"u,a,text {n}" for n in range(2001)), {}, "2,001 different labels"),
     ],

@@ -1,13 +1,15 @@
 """Turns Label Studio's JSON export into a table with a row per annotation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from madjax.data.layouts.layout import Layout
-from madjax.data.tables import Table
-from madjax.data.tables.reading import tidy
-from madjax.data.tables.records import Record, records_grid
+from madjax.data.layouts.ratings import parse_rule
+from madjax.data.tables import Table, column_key
+from madjax.data.tables.reading import records_table
+from madjax.data.tables.records import Record
 from madjax.errors import InputError, some_of
 
 STATUS = "annotation status"
@@ -19,9 +21,15 @@ def is_task(record: dict[str, Any]) -> bool:
     return isinstance(record.get("annotations"), list)
 
 
-def read_tasks(path: Path, tasks: Iterable[Record], layout: Layout) -> tuple[Table, Layout]:
+def read_tasks(path: Path, tasks: list[Record], layout: Layout) -> tuple[Table, Layout]:
     """Each field is a column. `layout.item` may name a key of the tasks' data."""
     try:
+        first = tasks[0][1]
+        if layout.item and layout.item not in first | first.get("data", {}):
+            keys = some_of(["id", *first.get("data", {})], 12)
+            raise InputError(
+                f"{path}: the tasks have no {layout.item!r}; for --item, choose {keys}"
+            )
         rows = [(place, row) for place, task in tasks for row in _rows(task, layout.item)]
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(
@@ -29,19 +37,27 @@ def read_tasks(path: Path, tasks: Iterable[Record], layout: Layout) -> tuple[Tab
             f"{'it lacks ' if isinstance(error, KeyError) else ''}{error}"
         ) from error
     fields = {name: value for _, row in rows for name, value in row.items()}
-    choices = sorted(name for name, value in fields.items() if isinstance(value, list))
-    if not layout.rules and not layout.labels:
-        if not choices:
-            raise InputError(f"{path}: has no choices or taxonomy field; ratings need a --rule")
-        if len(choices) > 1:
-            raise InputError(
-                f"{path}: pass --labels with one of its fields: {some_of(choices, 12)}"
-            )
-        layout = layout._replace(labels=choices[0])
+    if not layout.rules:
+        choices = sorted(name for name, value in fields.items() if isinstance(value, list))
+        layout = layout._replace(labels=_choose_field(path, choices, layout.labels))
     # An annotation without a field chose nothing in it.
     blank = dict.fromkeys(fields)
-    table = tidy(path, records_grid(path, ((place, blank | row) for place, row in rows)))
+    table = records_table(path, ((place, blank | row) for place, row in rows))
+    used = [layout.labels or "", *(parse_rule(rule).column for rule in layout.rules)]
+    if others := sorted(fields.keys() - {_ITEM, _ANNOTATOR, STATUS, *map(table.find, used)}):
+        table = replace(table, notes=(*table.notes, f"Fields passed over: {some_of(others)}."))
     return table, layout._replace(item=_ITEM, annotator=_ANNOTATOR)
+
+
+def _choose_field(path: Path, choices: list[str], named: str | None) -> str:
+    if not choices:
+        raise InputError(f"{path}: has no choices or taxonomy field; ratings need a --rule")
+    fitting = [name for name in choices if named is None or column_key(name) == column_key(named)]
+    if len(fitting) != 1:
+        raise InputError(
+            f"{path}: give --labels one of its fields of choices: {some_of(choices, 12)}"
+        )
+    return fitting[0]
 
 
 def _rows(task: dict[str, Any], key: str | None) -> Iterator[dict[str, Any]]:
@@ -66,4 +82,6 @@ def _fields(results: list[dict[str, Any]]) -> dict[str, Any]:
             fields.setdefault(result["from_name"], []).extend(result["value"][kind])
         elif kind in _RATINGS:
             fields[result["from_name"]] = result["value"][kind]
+        elif "from_name" in result:  # spans, boxes or free text
+            fields.setdefault(result["from_name"], None)
     return fields

@@ -10,7 +10,7 @@ from madjax.data.tables.text import read_text
 from madjax.errors import InputError, some_of
 
 LAYOUT_FILE = "layout.toml"
-_LISTS = ("classes", "annotator_columns", "item_columns", "class_columns", "rules", "skip")
+_LISTS = ("classes", "annotator_columns", "item_columns", "class_columns", "rules", "skip", "none")
 
 
 class Layout(NamedTuple):
@@ -26,6 +26,7 @@ class Layout(NamedTuple):
     separator: str = SEPARATOR
     classes: Sequence[str] | None = None
     skip: Sequence[str] = ()  # answers that are no vote
+    none: Sequence[str] = ()  # answers that are a vote for no label
     sheet: str | None = None
 
     def check(self) -> None:
@@ -39,7 +40,9 @@ class Layout(NamedTuple):
             ("item_columns", "labels"),
             ("class_columns", "labels"),
             ("class_columns", "rules"),
+            ("class_columns", "none"),
             ("rules", "labels"),
+            ("rules", "none"),
         ):
             if getattr(self, first) and getattr(self, second):
                 raise InputError(
@@ -59,7 +62,8 @@ def read_layout(corpus: Path) -> Layout:
     for key, value in settings.items():
         name = key.replace("-", "_")
         if name not in Layout._fields:
-            raise InputError(f"{path}: unknown key {key!r}; choose {some_of(Layout._fields, 12)}")
+            keys = some_of((field.replace("_", "-") for field in Layout._fields), 20)
+            raise InputError(f"{path}: unknown key {key!r}; choose {keys}")
         texts = value if name in _LISTS and isinstance(value, list) else [value]
         if not all(isinstance(text, str) for text in texts):
             raise InputError(f"{path}: {key} must be text in quotes")

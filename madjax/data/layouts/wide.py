@@ -1,4 +1,4 @@
-"""Unfolds a table with a column per annotator, or per item, into a row per filled cell."""
+"""Unfolds a table with a column per annotator, or per item, into a row per answer."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from madjax.data.labels import label_key, split_cell
+from madjax.data.labels import GAPS, label_key, split_cell
 from madjax.data.layouts.layout import Layout
 from madjax.data.tables import Table, column_key
 from madjax.errors import InputError, some_of
 
-_SUMMARIES = {"total", "sum", "mean", "average", "合計", "平均"}
-_MISSING = ("NA", "NaN", "nan", "#N/A")  # what R, pandas and Excel leave in a gap
+_SUMMARIES = {"total", "sum", "mean", "average", "median", "majority", "合計", "平均"}
+_VERDICTS = {"gold", "consensus", "final", "label", "labels"}
 _FEWEST_TO_JUDGE = 5
 
 
@@ -26,7 +26,7 @@ def unfold(table: Table, ids: pd.Series, names: Sequence[str], layout: Layout) -
             "rows above; delete it or, if it is an id, move it up"
         )
     cells = table.pick(names, whole=False).set_axis(pd.RangeIndex(len(ids)))
-    filled = [column[column != ""] for _, column in cells.items()]
+    filled = [column if "" in layout.none else column[column != ""] for _, column in cells.items()]
     if "*" in (*layout.annotator_columns, *layout.item_columns):
         _check_answers_alike(table.source, filled, layout)
     answers = pd.concat(filled)
@@ -39,17 +39,17 @@ def unfold(table: Table, ids: pd.Series, names: Sequence[str], layout: Layout) -
         },
         ids.index[answers.index],
     )
-    if not layout.skip and layout.classes is None:
-        for row, text in rows["cell"][rows["cell"].isin(_MISSING)].head(1).items():
+    if not (layout.skip or any(layout.none) or layout.classes):
+        for row, text in rows["cell"][rows["cell"].isin(GAPS)].head(1).items():
             raise InputError(
-                f"{table.source}, row {row}: {text!r} may be a gap or a label; pass --skip={text} "
+                f"{table.source}, row {row}: {text!r} may be a gap or a label; give --skip={text} "
                 "for a gap, or list it in --classes"
             )
     return rows
 
 
 def _check_answers_alike(source: str, columns: list[pd.Series], layout: Layout) -> None:
-    """Refuses a column of times, texts or remarks among those that were taken unnamed."""
+    """Refuses a column of times, remarks or summaries among those that were taken unnamed."""
     found = [
         {
             label_key(label)
@@ -62,11 +62,12 @@ def _check_answers_alike(source: str, columns: list[pd.Series], layout: Layout) 
     odd = []
     for cells, labels in zip(columns, found, strict=True):
         alone = 0 < len(labels) < len(uses) and all(uses[label] == 1 for label in labels)
-        if alone and len(cells) >= _FEWEST_TO_JUDGE:
+        summary = column_key(str(cells.name)) in _SUMMARIES | _VERDICTS
+        if summary or (alone and len(cells) >= _FEWEST_TO_JUDGE):
             odd.append(cells.name)
     if odd:
         flag = "--item-columns" if layout.item_columns else "--annotator-columns"
         raise InputError(
-            f"{source}: no other column has the answers under {some_of(odd)}; name the columns "
-            f"of answers, as in {flag}=FIRST..LAST"
+            f"{source}: the cells under {some_of(odd)} do not look like answers; name the columns "
+            f"that are, as in {flag}=FIRST..LAST"
         )

@@ -1,5 +1,6 @@
 """What the readers of all formats share: their result, their limits and the header's place."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,13 +8,14 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from madjax.errors import check_limit
+from madjax.errors import InputError, check_limit
 
 TEXT = pa.large_string()  # pandas' own, so that columns are handed over without a copy
 # White space, and the invisible characters that pasting and joining files leave.
 PADDING = " \t\r\n\v\f\0\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 TOP_ROWS = 21  # the header is among them
 MOST_BYTES = 2_000_000_000
+MOST_JSON_BYTES = 500_000_000  # One list is parsed whole, into several times its size.
 MOST_CELL_BYTES = 1_000_000
 MOST_COLUMNS = 20_000
 MOST_CELLS = 250_000_000
@@ -36,8 +38,8 @@ class Header(NamedTuple):
 
 
 def column_key(name: str) -> str:
-    """The form in which column names are compared: without regard to case or spacing."""
-    return " ".join(name.strip(PADDING).casefold().split())
+    """The form in which column names are compared: whatever their case, spacing or width."""
+    return " ".join(unicodedata.normalize("NFKC", name.strip(PADDING)).casefold().split())
 
 
 def find_header(top: Sequence[Sequence[str]], sought: Sequence[str]) -> Header:
@@ -54,6 +56,13 @@ def find_header(top: Sequence[Sequence[str]], sought: Sequence[str]) -> Header:
 def title_note(top: Sequence[Sequence[str]], header: Header) -> list[str]:
     titles = sum(any(map(column_key, row)) for row in top[: header.position])
     return [f"Title rows above the header: {titles}."] if titles else []
+
+
+def check_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    limit = MOST_JSON_BYTES if path.suffix.lower() == ".json" else MOST_BYTES
+    check_limit(path, path.stat().st_size, limit, "bytes")
 
 
 def check_shape(path: Path, rows: int, columns: int) -> None:

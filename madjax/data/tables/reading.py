@@ -1,7 +1,7 @@
 """Reads a file of any known format into a table of text."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from madjax.data.tables import grid
 from madjax.data.tables.delimited import read_delimited
 from madjax.data.tables.grid import column_key
-from madjax.data.tables.records import read_records, records_grid
+from madjax.data.tables.records import Record, read_records, records_grid
 from madjax.data.tables.table import Table
 from madjax.errors import InputError, check_limit, some_of
 
@@ -43,12 +43,12 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
 
 def load_table(path: Path, sought: Sequence[str] = (), sheet: str | None = None) -> Table:
     """The suffix tells the format. `sought` names columns by which to know the header."""
-    check_file(path)
+    grid.check_file(path)
     suffix = path.suffix.lower()
     if suffix in _EXCEL:
         from madjax.data.tables.workbook import read_workbook
 
-        return tidy(path, read_workbook(path, sought, sheet))
+        return _tidy(path, read_workbook(path, sought, sheet))
     if suffix in _OTHER_SPREADSHEETS:
         raise InputError(f"{path}: save it as .xlsx or .csv")
     if sheet is not None:
@@ -56,10 +56,14 @@ def load_table(path: Path, sought: Sequence[str] = (), sheet: str | None = None)
     if suffix in _PARQUET:
         from madjax.data.tables.parquet import read_parquet
 
-        return tidy(path, read_parquet(path))
+        return _tidy(path, read_parquet(path))
     if suffix in JSON:
-        return tidy(path, records_grid(path, read_records(path)))
-    return tidy(path, read_delimited(path, sought))
+        return records_table(path, read_records(path))
+    return _tidy(path, read_delimited(path, sought))
+
+
+def records_table(path: Path, records: Iterable[Record]) -> Table:
+    return _tidy(path, records_grid(path, records))
 
 
 def find_table(default: Path) -> Path:
@@ -77,13 +81,7 @@ def find_table(default: Path) -> Path:
     return found[0] if len(found) == 1 else default
 
 
-def check_file(path: Path) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    check_limit(path, path.stat().st_size, grid.MOST_BYTES, "bytes")
-
-
-def tidy(path: Path, found: grid.Grid) -> Table:
+def _tidy(path: Path, found: grid.Grid) -> Table:
     """Strips cells, and drops empty rows and repeats of the header. Empties `found.columns`."""
     names = [name.strip(grid.PADDING) for name in found.names]
     faults = {

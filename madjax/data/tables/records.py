@@ -27,6 +27,7 @@ _DECODER = json.JSONDecoder(
 
 
 def read_records(path: Path) -> Iterator[Record]:
+    grid.check_file(path)
     text = read_text(path)
     row, start, end = 1, 0, 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
@@ -67,19 +68,25 @@ def records_grid(path: Path, records: Iterable[Record]) -> grid.Grid:
     return grid.Grid(list(chunks), columns, pd.Index(np.concatenate(numbers)), {}, [])
 
 
-def _cells(record: dict[str, Any], path: Path, row: int, depth: int = 1) -> dict[str, str]:
-    if depth > MOST_NESTING:
-        raise InputError(_too_deep(path, row))
+def _cells(record: dict[str, Any], path: Path, row: int) -> dict[str, str]:
     cells = {}
     for name, value in record.items():
         if isinstance(value, str):
             cells[name] = value
+        elif _nests_beyond(value, MOST_NESTING - 1):
+            raise InputError(_too_deep(path, row))
         elif isinstance(value, dict):
-            inner = _cells(value, path, row, depth + 1)
-            cells.update({f"{name}.{key}": text for key, text in inner.items()})
+            cells.update({f"{name}.{key}": text for key, text in _cells(value, path, row).items()})
         else:
             cells[name] = "" if value is None else json.dumps(value, ensure_ascii=False)
     return cells
+
+
+def _nests_beyond(value: Any, levels: int) -> bool:
+    if not isinstance(value, list | dict):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return not levels or any(_nests_beyond(entry, levels - 1) for entry in inner)
 
 
 def _too_deep(path: Path, row: int) -> str:

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from madjax.data.tables.grid import column_key
 from madjax.errors import InputError, some_of
+
+_MOST_NAMES_SHOWN = 60  # MTurk puts the answers after 30 columns or more.
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,16 @@ class Table:
                 return alike[0]
         return None
 
-    def need(self, *names: str) -> str:
+    def need(self, *names: str, advice: str = "") -> str:
         if (found := self.find(*names)) is None:
-            raise self._lacks(names[0])
+            raise self._lacks(names[0], advice)
         return found
 
-    def matching(self, patterns: Sequence[str]) -> list[str]:
-        """Each pattern is a name, a name with wildcards (*), FIRST..LAST, or a list of those."""
+    def matching(self, patterns: Sequence[str], spared: Collection[Hashable] = ()) -> list[str]:
+        """Each pattern is a name, a name with wildcards (*), FIRST..LAST, or a list of those.
+
+        Wildcards leave out the `spared` columns.
+        """
         names, found = list(self.cells.columns), []
         for pattern in patterns:
             for part in [pattern] if self.find(pattern) else pattern.split(","):
@@ -46,9 +51,10 @@ class Table:
                     found.append(self.need(part))
                 elif "*" in part:
                     form = re.compile(".*".join(map(re.escape, column_key(part).split("*"))))
-                    if not (fits := [name for name in names if form.fullmatch(column_key(name))]):
+                    fits = [name for name in names if form.fullmatch(column_key(name))]
+                    if not fits:
                         raise self._lacks(part)
-                    found += fits
+                    found += [name for name in fits if name not in spared]
                 else:
                     ends = sorted(names.index(self.need(end)) for end in part.split("..", 1))
                     found += names[ends[0] : ends[1] + 1]
@@ -72,6 +78,8 @@ class Table:
             )
         return cells.fillna("") if lacking else cells
 
-    def _lacks(self, name: str) -> InputError:
-        names = some_of(filter(None, self.cells.columns), 12)
-        return InputError(f"{self.source}: no column {name!r} among {names}")
+    def _lacks(self, name: str, advice: str = "") -> InputError:
+        names = some_of(filter(None, self.cells.columns), _MOST_NAMES_SHOWN)
+        return InputError(
+            f"{self.source}: no column {name!r} among {names}{advice and '; '}{advice}"
+        )
