@@ -36,6 +36,13 @@ class Ragged(NamedTuple):
         return self.values[self.start[index] : self.start[index] + self.length[index]]
 
 
+class Context(NamedTuple):
+    """Where each utterance stands in its conversation."""
+
+    nearby: np.ndarray  # [N, odd] items in order, itself in the middle; the ends repeat
+    progress: np.ndarray  # [N] from 0 to 1
+
+
 class Scaling(NamedTuple):
     """Standardises a stream: (value - mean) * factor."""
 

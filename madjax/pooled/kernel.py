@@ -1,4 +1,4 @@
-"""A Gaussian process over views: its kernel, fitted by marginal likelihood, and its regression.
+"""The kernel of a Gaussian process over views, fitted by marginal likelihood.
 
 The covariance of two utterances' targets is a radial kernel on all views together, plus one on each
 view alone, plus a constant if one speaker said both.
@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
-from jax.scipy.linalg import cho_solve, solve_triangular
+from jax.scipy.linalg import cho_solve
 
-from madjax.pooled.summaries import Views
+from madjax.pooled.summaries import Views, rows_of
 from madjax.types import Array
 
 _STEPS, _STEP_SIZE = 40, 0.2
+_PIECE = 128
 _PRIOR_SPREAD = 1.5  # of each hyperparameter's logarithm
-_JITTER = 1e-3
+_LEAST_NOISE = 1e-3
 
 
 class Kernel(NamedTuple):
@@ -29,24 +31,34 @@ class Kernel(NamedTuple):
     noise: Array
 
 
-def _distances(left: Views, right: Views) -> list[jax.Array]:
+def _distances(left: Views, right: Views) -> jax.Array:
+    """Squared, [V, left, right]."""
+
     def squared(a: Array, b: Array) -> jax.Array:
-        return jnp.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
+        product = jnp.matmul(a, b.T, precision="highest")
+        return jnp.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * product, 0)
 
-    return [squared(left[name], right[name]) for name in sorted(left)]
+    return jnp.stack([squared(left[name], right[name]) for name in sorted(left)])
 
 
-def _mix(kernel: Kernel, distances: list[jax.Array], nearness: list[jax.Array]) -> jax.Array:
-    total = sum(kernel.reach[v] * distance for v, distance in enumerate(distances))
-    singles = sum(kernel.single[v] * near for v, near in enumerate(nearness))
+def _mix(kernel: Kernel, distances: jax.Array, nearness: jax.Array) -> jax.Array:
+    total = jnp.tensordot(kernel.reach, distances, 1, precision="highest")
+    singles = jnp.tensordot(kernel.single, nearness, 1, precision="highest")
     return kernel.joint * jnp.exp(-total) + singles
 
 
 @jax.jit
-def covariance(kernel: Kernel, left: Views, right: Views) -> jax.Array:
-    """Of the evidence in two sets of utterances, [left, right]."""
+def _covariance(kernel: Kernel, left: Views, right: Views) -> jax.Array:
     distances = _distances(left, right)
-    return _mix(kernel, distances, [jnp.exp(-distance) for distance in distances])
+    return _mix(kernel, distances, jnp.exp(-distances))
+
+
+def covariance(kernel: Kernel, left: Views, right: Views) -> np.ndarray:
+    """Of the evidence in two sets of utterances, [left, right]."""
+    count, right = len(next(iter(left.values()))), jax.device_put(right)
+    # Pieces of one size compile once, and stay in the cache.
+    pieces = np.resize(np.arange(count), (-(-count // _PIECE), _PIECE))
+    return np.concatenate([_covariance(kernel, rows_of(left, p), right) for p in pieces])[:count]
 
 
 @jax.jit
@@ -57,14 +69,14 @@ def fit_kernel(views: Views, speakers: Array, targets: Array) -> Kernel:
     """
     each = jnp.full(len(views), 1 / len(views))
     start = jax.tree.map(jnp.log, Kernel(jnp.array(0.3), each, 0.2 * each, *jnp.array([0.05, 0.6])))
-    distances = jax.vmap(_distances)(views, views)
-    nearness = [jnp.exp(-distance) for distance in distances]
+    distances = jax.vmap(_distances, out_axes=1)(views, views)
+    nearness = jnp.exp(-distances)
     same_speaker, identity = speakers @ speakers.mT, jnp.eye(targets.shape[1])
 
     def matrices(logs: Kernel) -> jax.Array:
         kernel = jax.tree.map(jnp.exp, logs)
         evidence = _mix(kernel, distances, nearness)
-        return evidence + kernel.speaker * same_speaker + (kernel.noise + _JITTER) * identity
+        return evidence + kernel.speaker * same_speaker + (kernel.noise + _LEAST_NOISE) * identity
 
     def slope(matrix: jax.Array, targets: Array) -> jax.Array:
         """Of the negative log-likelihood of a mean class. Far cheaper than autodiff's."""
@@ -85,33 +97,5 @@ def fit_kernel(views: Views, speakers: Array, targets: Array) -> Kernel:
         return jax.tree.map(jnp.add, logs, updates), state
 
     logs, _ = jax.lax.fori_loop(0, _STEPS, step, (start, optimizer.init(start)))
-    return jax.tree.map(jnp.exp, logs)
-
-
-@jax.jit
-def regress(
-    kernel: Kernel, among: Array, across: Array, speakers: Array, targets: Array, used: Array
-) -> tuple[jax.Array, jax.Array]:
-    """Splits centred `targets` [N, K] into evidence and speaker effects, once for each mask.
-
-    The evidence is a weighted sum of covariances with M landmark utterances (Nystrom's method).
-    `among` [M, M] is theirs with each other, `across` [N, M] that of the items with them, and
-    `used` [F, N] marks the items of each fit. Returns weights [F, M, K] and effects [F, S, K].
-    """
-    identity = jnp.eye(len(among))
-    root = jnp.linalg.cholesky(among + _JITTER * among[0, 0] * identity)
-    features = solve_triangular(root, across.T, lower=True)
-    noise = kernel.noise + _JITTER
-
-    def one(used: jax.Array) -> tuple[jax.Array, jax.Array]:
-        x, members = features * used, speakers * used[:, None]
-        # Given the weights, an effect is a shrunken mean residual, so it can be eliminated.
-        shrink = 1 / (members.sum(axis=0) + noise / kernel.speaker)
-        x_sums, y_sums = x @ members, members.T @ targets
-        gram = x @ x.T - (x_sums * shrink) @ x_sums.T + noise * identity
-        moments = x @ targets - (x_sums * shrink) @ y_sums
-        weights = cho_solve((jnp.linalg.cholesky(gram), True), moments)
-        effects = shrink[:, None] * (y_sums - x_sums.T @ weights)
-        return solve_triangular(root, weights, lower=True, trans="T"), effects
-
-    return jax.lax.map(one, used)
+    kernel = jax.tree.map(jnp.exp, logs)
+    return kernel._replace(noise=kernel.noise + _LEAST_NOISE)

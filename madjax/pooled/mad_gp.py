@@ -5,28 +5,33 @@ bias is averaged over whoever the features suggest is speaking. Everything that 
 probabilities and labels is fitted on cross-validated predictions. docs/best.md has the reasons.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import reduce
+from itertools import starmap
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
+import pandas as pd
 
-from madjax.pooled import recognition
+from madjax.pooled import recognition, regression
 from madjax.pooled.decisions import best_cuts
-from madjax.pooled.kernel import Kernel, covariance, fit_kernel, regress
+from madjax.pooled.kernel import Kernel, covariance, fit_kernel
 from madjax.pooled.logistic import apply_logistic, fit_logistic
 from madjax.pooled.summaries import (
-    NEIGHBOURS,
+    OF_CONTEXT,
     Utterances,
     Views,
     fit_quantiles,
     normal_scores,
+    rows_of,
     summarise,
     view_names,
 )
 
 _FOLDS = 5
 _LANDMARKS = 2048
-_BLOCKS, _BLOCK_SIZE = 3, 512  # the items on which the kernel is fitted
+_BLOCKS, _BLOCK_SIZE = 3, 512
 _CHUNK = 1024
 _MOST_SPEAKERS, _FEWEST_ITEMS = 1000, 3  # other speakers count as strangers
 _OWN_PENALTY, _OTHER_PENALTY = 1.0, 30.0
@@ -35,7 +40,7 @@ _OWN_PENALTY, _OTHER_PENALTY = 1.0, 30.0
 class Options(NamedTuple):
     votes: float = 0.5  # the vote share's part in the target; the label has the rest
     speakers: bool = True  # model and recognise the training speakers
-    context: bool = True  # read the neighbouring utterances
+    context: bool = True  # read the neighbouring utterances, and the place in the conversation
     own_threshold: float = 0.5  # how far a speaker's threshold moves from the shared to their own
 
 
@@ -50,68 +55,93 @@ class Training(NamedTuple):
     unit: np.ndarray  # [N] items of one unit are held out together
 
 
+class _Fit(NamedTuple):
+    """What is learned from some folds."""
+
+    weights: np.ndarray  # [landmarks, K]
+    effects: np.ndarray  # [S, K]
+    discriminants: Views  # each [width + 1, S]
+    met: np.ndarray  # [S] the speakers in those folds
+
+
+_Sums: TypeAlias = tuple[regression.Sums, dict[str, recognition.Sums]]
+
+
 class Model(NamedTuple):
     quantiles: Views
     landmarks: Views
     kernel: dict[str, np.ndarray]
-    weights: np.ndarray  # [landmarks, K]
-    discriminants: Views  # each [width + 1, S], already weighted
-    effects: np.ndarray  # [S, K]
+    fitted: dict[str, Any]  # the fields of `_Fit`
     link: np.ndarray  # [3 K + 1, K] from evidence and bias to log-odds
     cut: np.ndarray  # [K] in log-odds
     cut_shifts: np.ndarray  # [S, K]
 
     @property
     def reads_context(self) -> bool:
-        return any(name.endswith(NEIGHBOURS) for name in self.landmarks)
+        return any(name.endswith(OF_CONTEXT) for name in self.landmarks)
 
 
 def fit(utterances: Utterances, training: Training, seed: int, options: Options) -> Model:
+    """Reads the features twice, a chunk at a time, so that memory does not grow with them."""
     rng = np.random.default_rng(seed)
-    order = rng.permutation(len(training.items))
-    sample = order[:_LANDMARKS]
+    sample = rng.permutation(len(training.items))[:_LANDMARKS]
     names = view_names(utterances, training.items, options.context)
-    views = summarise(utterances, training.items, names)
-    quantiles = {name: fit_quantiles(view[sample]) for name, view in views.items()}
-    views = {name: normal_scores(views.pop(name), quantiles[name]) for name in names}
+    raw = summarise(utterances, training.items[sample], names)
+    quantiles = {name: fit_quantiles(view) for name, view in raw.items()}
+    landmarks = {name: normal_scores(raw.pop(name), quantiles[name]) for name in names}
     targets = _standardised(
         options.votes * training.vote_share + (1 - options.votes) * training.labels
     )
-    speakers = _one_hot(training.person, _MOST_SPEAKERS if options.speakers else 0)
+    known = _known_speakers(training.person, _MOST_SPEAKERS if options.speakers else 0)
     fold = _folds(rng, training)
+
+    def speakers(rows: np.ndarray) -> np.ndarray:
+        return (training.person[rows, None] == known).astype(np.float32)
+
+    blocks = _blocks(len(sample))
+    kernel = jax.device_get(
+        fit_kernel(rows_of(landmarks, blocks), speakers(sample)[blocks], targets[sample][blocks])
+    )
+    among = covariance(kernel, landmarks, landmarks)
+    root = regression.root_of(among)
+    others = np.setdiff1d(np.arange(len(fold)), sample)
+
+    def chunks(number: int) -> Iterator[tuple[np.ndarray, Views, np.ndarray]]:
+        """A fold's rows, with their views and their covariances with the landmarks."""
+        own = fold[sample] == number
+        yield sample[own], rows_of(landmarks, own), among[own]
+        for rows in _chunked(others[fold[others] == number]):
+            views = _views(utterances, training.items[rows], quantiles)
+            yield rows, views, covariance(kernel, views, landmarks)
+
+    def sums(rows: np.ndarray, views: Views, across: np.ndarray) -> _Sums:
+        who = speakers(rows)
+        by_view = {name: recognition.sums(views[name], who) for name in names if _telling(name)}
+        return regression.sums(root, across, who, targets[rows]), by_view
+
+    by_fold = [reduce(_add, starmap(sums, chunks(f))) for f in range(fold.max() + 1)]
     # A fit without each fold, and last the one on all items.
-    used = (fold != np.arange(fold.max() + 2)[:, None]).astype(np.float32)
+    fits = [
+        _solve(kernel, root, reduce(_add, by_fold[:f] + by_fold[f + 1 :]))
+        for f in range(len(by_fold) + 1)
+    ]
+    fits = _fuse(fits, landmarks, speakers(sample), fold[sample])
 
-    blocks = order[: _BLOCKS * _BLOCK_SIZE]
-    count = -(-len(blocks) // _BLOCK_SIZE)
-    blocks = blocks[: len(blocks) // count * count].reshape(count, -1)
-    landmarks = _rows(views, sample)
-    with jax.default_matmul_precision("highest"):
-        kernel = fit_kernel(_rows(views, blocks), speakers[blocks], targets[blocks])
-        across = _covariances(kernel, views, landmarks)
-        weights, effects = jax.device_get(
-            regress(kernel, across[sample], across, speakers, targets, used)
-        )
-        discriminants, chance = _recognise(views, speakers, fold, used, sample)
-
-    evidence, bias = np.zeros((2, *targets.shape))
-    for held_out in range(len(used) - 1):
-        rows = fold == held_out
-        evidence[rows] = across[rows] @ weights[held_out]
-        bias[rows] = chance[rows] @ effects[held_out]
-    link = _fit_link(_link_inputs(evidence, bias), training.labels)
-    cut, own = best_cuts(apply_logistic(_link_inputs(evidence, bias), link), training.cell)
-    shifts = speakers.T @ (own[training.cell] - cut) / speakers.sum(axis=0)[:, None]
+    terms = np.zeros((len(fold), 3 * targets.shape[1]))
+    for number, without in enumerate(fits[:-1]):
+        for rows, views, across in chunks(number):
+            terms[rows] = _terms(without, views, across)[0]
+    link = _fit_link(terms, training.labels)
+    cut, own = best_cuts(apply_logistic(terms, link), training.cell)
+    shifts = pd.DataFrame(own[training.cell] - cut).groupby(training.person).mean().loc[known]
     return Model(
         quantiles=quantiles,
         landmarks=landmarks,
-        kernel=jax.device_get(kernel)._asdict(),
-        weights=weights[-1],
-        discriminants=discriminants,
-        effects=effects[-1],
+        kernel=kernel._asdict(),
+        fitted=fits[-1]._asdict(),
         link=link,
         cut=cut,
-        cut_shifts=options.own_threshold * shifts,
+        cut_shifts=options.own_threshold * shifts.to_numpy(),
     )
 
 
@@ -120,34 +150,33 @@ def predict(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each label's score, which is positive where it is given, and its calibrated log-odds."""
     parts = []
-    for chunk in np.split(items, range(_CHUNK, len(items), _CHUNK)):
-        raw = summarise(utterances, chunk, list(model.quantiles))
-        views = {name: normal_scores(view, model.quantiles[name]) for name, view in raw.items()}
-        with jax.default_matmul_precision("highest"):
-            across = _covariances(Kernel(**model.kernel), views, model.landmarks)
-        chance = recognition.posterior(
-            np.sum([recognition.scores(views[n], d) for n, d in model.discriminants.items()], 0)
-        )
-        inputs = _link_inputs(across @ model.weights, chance @ model.effects)
-        log_odds = apply_logistic(inputs, model.link)
+    for chunk in _chunked(items):
+        views = _views(utterances, chunk, model.quantiles)
+        across = covariance(Kernel(**model.kernel), views, model.landmarks)
+        terms, chance = _terms(_Fit(**model.fitted), views, across)
+        log_odds = apply_logistic(terms, model.link)
         parts.append((log_odds - model.cut - chance @ model.cut_shifts, log_odds))
     scores, log_odds = map(np.concatenate, zip(*parts, strict=True))
     return scores, log_odds
 
 
-def _rows(views: Views, rows: np.ndarray) -> Views:
-    return {name: view[rows] for name, view in views.items()}
+def _chunked(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)]
+
+
+def _views(utterances: Utterances, items: np.ndarray, quantiles: Views) -> Views:
+    raw = summarise(utterances, items, list(quantiles))
+    return {name: normal_scores(view, quantiles[name]) for name, view in raw.items()}
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
     return ((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-6)).astype(np.float32)
 
 
-def _one_hot(person: np.ndarray, most: int) -> np.ndarray:
-    """[N, S], for the speakers with enough items to be recognised."""
+def _known_speakers(person: np.ndarray, most: int) -> np.ndarray:
+    """Those with enough items to be recognised."""
     counts = np.bincount(person)
-    known = np.argsort(-counts, kind="stable")[: min(most, (counts >= _FEWEST_ITEMS).sum())]
-    return (person[:, None] == known).astype(np.float32)
+    return np.argsort(-counts, kind="stable")[: min(most, (counts >= _FEWEST_ITEMS).sum())]
 
 
 def _folds(rng: np.random.Generator, training: Training) -> np.ndarray:
@@ -157,43 +186,58 @@ def _folds(rng: np.random.Generator, training: Training) -> np.ndarray:
     return turn[unit] % _FOLDS
 
 
-def _covariances(kernel: Kernel, views: Views, landmarks: Views) -> np.ndarray:
-    """In chunks of one size, which compile once and bound the memory."""
-    count = len(next(iter(views.values())))
-    chunks = np.resize(np.arange(count), (-(-count // 256), 256))
-    landmarks = jax.device_put(landmarks)
-    return np.concatenate([covariance(kernel, _rows(views, c), landmarks) for c in chunks])[:count]
+def _blocks(landmarks: int) -> np.ndarray:
+    """Equal blocks of the first landmarks, on which the kernel is fitted."""
+    size = min(landmarks, _BLOCKS * _BLOCK_SIZE)
+    count = -(-size // _BLOCK_SIZE)
+    return np.arange(size // count * count).reshape(count, -1)
 
 
-def _recognise(
-    views: Views, speakers: np.ndarray, fold: np.ndarray, used: np.ndarray, sample: np.ndarray
-) -> tuple[Views, np.ndarray]:
-    """The final discriminants, and each item's speaker [N, S] as guessed without its fold."""
-    maps = {
-        name: np.asarray(recognition.discriminants(view, speakers, used))
-        for name, view in views.items()
-        if not name.endswith((*NEIGHBOURS, "length"))
-    }
-
-    def held_out_scores(name: str, rows: np.ndarray) -> np.ndarray:
-        found = np.zeros((len(rows), speakers.shape[1]), np.float32)
-        for index, discriminant in enumerate(maps[name][:-1]):
-            own = fold[rows] == index
-            found[own] = recognition.scores(views[name][rows[own]], discriminant)
-        return found
-
-    candidate = (used @ speakers > 0)[fold]
-    by_view = np.stack([held_out_scores(name, sample) for name in maps])
-    *weights, intercept = recognition.fit_fusion(by_view, candidate[sample], speakers[sample])
-    for name, weight in zip(maps, weights, strict=True):
-        maps[name] = weight * maps[name]
-        maps[name][:, -1] += intercept / len(maps)
-    total = sum(held_out_scores(name, np.arange(len(fold))) for name in maps)
-    return {name: m[-1] for name, m in maps.items()}, recognition.posterior(total, candidate)
+def _telling(view: str) -> bool:
+    """Whether a view may help to recognise the speaker."""
+    return not view.endswith((*OF_CONTEXT, "length"))
 
 
-def _link_inputs(evidence: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    return np.hstack([evidence + bias, evidence, bias])
+def _add(first: _Sums, second: _Sums) -> _Sums:
+    return jax.tree.map(np.add, first, second)
+
+
+def _solve(kernel: Kernel, root: np.ndarray, sums: _Sums) -> _Fit:
+    weights, effects = regression.solve(root, sums[0], kernel.noise, kernel.speaker)
+    discriminants = {name: recognition.discriminant(view) for name, view in sums[1].items()}
+    return _Fit(weights, effects, discriminants, met=sums[0].speaker_items > 0)
+
+
+def _fuse(fits: list[_Fit], views: Views, speakers: np.ndarray, fold: np.ndarray) -> list[_Fit]:
+    """Weights each view's discriminants by how well they recognise held-out items."""
+    names = list(fits[0].discriminants)
+    by_view = np.zeros((len(names), *speakers.shape), np.float32)
+    for number, without in enumerate(fits[:-1]):
+        rows = fold == number
+        by_view[:, rows] = [
+            recognition.scores(views[name][rows], without.discriminants[name]) for name in names
+        ]
+    met = np.array([without.met for without in fits])[fold]
+    *weights, intercept = recognition.fit_fusion(by_view, met, speakers)
+
+    def weighted(discriminant: np.ndarray, weight: float) -> np.ndarray:
+        return np.vstack(
+            [weight * discriminant[:-1], weight * discriminant[-1] + intercept / len(names)]
+        )
+
+    by_name = dict(zip(names, weights, strict=True))
+    return [
+        f._replace(discriminants=jax.tree.map(weighted, f.discriminants, by_name)) for f in fits
+    ]
+
+
+def _terms(fitted: _Fit, views: Views, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The link's inputs [N, 3 K], and the chance [N, S] of each speaker."""
+    scores = [recognition.scores(views[name], d) for name, d in fitted.discriminants.items()]
+    chance = recognition.posterior(np.sum(scores, axis=0), fitted.met)
+    evidence, bias = across @ fitted.weights, chance @ fitted.effects
+    # The sum estimates a rate, whose logarithm is nearer to log-odds where the class is rare.
+    return np.hstack([np.arcsinh(evidence + bias), evidence, bias]), chance
 
 
 def _fit_link(inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -4,48 +4,55 @@ Each view gives a linear discriminant. Their scores are weighted on held-out ite
 only as far as it has proved right.
 """
 
-import jax
-import jax.numpy as jnp
+from typing import NamedTuple
+
 import numpy as np
-from jax.scipy.linalg import cho_solve
+from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from madjax.types import Array
-
+_WIDEST = 1024  # a wider view is thinned, since the cost grows with the cube of the width
 _SHRINKAGE = 0.05  # of the within-speaker covariance, towards a sphere
 _ABSENT = -1e4  # the score of a speaker who cannot be the one
 # In use, this share of utterances is expected to be from new speakers.
 STRANGERS = 0.2
 
 
-@jax.jit
-def discriminants(view: Array, speakers: Array, used: Array) -> jax.Array:
-    """For each mask of `used` [F, N], a linear map [width + 1, S] whose last row is the intercept.
+class Sums(NamedTuple):
+    """All that one view's discriminant needs of some items. Those of disjoint sets add up."""
 
-    It gives the log-likelihood of each of the one-hot `speakers` over that of an average one.
+    items: np.ndarray
+    total: np.ndarray  # [width]
+    products: np.ndarray  # [width, width]
+    speaker_items: np.ndarray  # [S]
+    speaker_totals: np.ndarray  # [S, width]
+
+
+def sums(view: np.ndarray, speakers: np.ndarray) -> Sums:
+    """`speakers` is one-hot, and all zero for a stranger."""
+    view = _narrowed(view)
+    count = np.float32(len(view))
+    return Sums(count, view.sum(axis=0), view.T @ view, speakers.sum(axis=0), speakers.T @ view)
+
+
+def discriminant(sums: Sums) -> np.ndarray:
+    """A linear map [width + 1, S], whose last row is the intercept.
+
+    It gives the log-likelihood of each speaker over that of an average one.
     """
-
-    def one(used: jax.Array) -> jax.Array:
-        members = speakers * used[:, None]
-        centre = used @ view / used.sum()
-        centred = view - centre
-        means = members.T @ centred / jnp.maximum(members.sum(axis=0), 1)[:, None]
-        residual = (centred - members @ means) * used[:, None]
-        within = residual.T @ residual / used.sum()
-        sphere = _SHRINKAGE * (jnp.diag(within).mean() + 1e-3 / len(within))
-        root = jnp.linalg.cholesky(within + sphere * jnp.eye(len(within)))
-        slopes = cho_solve((root, True), means.T)
-        return jnp.vstack([slopes, -((centre + means / 2) * slopes.T).sum(axis=1)])
-
-    return jax.lax.map(one, used)
+    centre, counts = sums.total / sums.items, sums.speaker_items[:, None]
+    means = (sums.speaker_totals - counts * centre) / np.maximum(counts, 1)
+    within = (sums.products - (counts * means).T @ means) / sums.items - np.outer(centre, centre)
+    sphere = _SHRINKAGE * (np.trace(within) + 1e-3) / len(within)
+    slopes = cho_solve(cho_factor(within + sphere * np.eye(len(within), dtype="f")), means.T)
+    return np.vstack([slopes, -((centre + means / 2) * slopes.T).sum(axis=1)])
 
 
 def scores(view: np.ndarray, discriminant: np.ndarray) -> np.ndarray:
-    return view @ discriminant[:-1] + discriminant[-1]
+    return _narrowed(view) @ discriminant[:-1] + discriminant[-1]
 
 
-def posterior(total: np.ndarray, candidate: np.ndarray | bool = True) -> np.ndarray:
+def posterior(total: np.ndarray, candidate: np.ndarray) -> np.ndarray:
     """The chance [items, S] of each speaker. A stranger scores 0, and has what is left."""
     return softmax(_with_stranger(total, candidate), axis=1)[:, :-1]
 
@@ -76,5 +83,9 @@ def fit_fusion(by_view: np.ndarray, candidate: np.ndarray, speakers: np.ndarray)
     return (best.x / unit).astype(np.float32)
 
 
-def _with_stranger(total: np.ndarray, candidate: np.ndarray | bool) -> np.ndarray:
+def _narrowed(view: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(view[:, :: -(-view.shape[1] // _WIDEST)])
+
+
+def _with_stranger(total: np.ndarray, candidate: np.ndarray) -> np.ndarray:
     return np.pad(np.where(candidate, total, np.float32(_ABSENT)), [(0, 0), (0, 1)])

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import ndtri
 
-from madjax.types import Ragged
+from madjax.types import Context, Ragged
 
 Views: TypeAlias = dict[str, np.ndarray]  # "STREAM.KIND" to [items, width]
 
@@ -18,44 +18,66 @@ _OF_FRAMES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "first": lambda frames: frames[0],
     "last": lambda frames: frames[-1],
 }
-NEIGHBOURS = ("previous", "next")
+OF_CONTEXT = ("previous", "next", "around", "progress")
 
 
 class Utterances(NamedTuple):
     """All that a pooled learner sees at test time."""
 
     streams: Sequence[Ragged]
-    neighbours: np.ndarray  # [N, 2] the items before and after; itself where there is none
+    context: Context
+
+
+def rows_of(views: Views, rows: np.ndarray) -> Views:
+    return {name: view[rows] for name, view in views.items()}
 
 
 def view_names(utterances: Utterances, items: np.ndarray, context: bool) -> list[str]:
     """The views that can tell `items` apart."""
-    context = context and bool((utterances.neighbours[items] != items[:, None]).any())
+    context = context and bool((utterances.context.nearby[items] != items[:, None]).any())
     return [
         f"{index}.{kind}"
         for index, stream in enumerate(utterances.streams)
         for kind in (
             *((*_OF_FRAMES, "length") if stream.length[items].max() > 1 else ("mean",)),
-            *(NEIGHBOURS if context else ()),
+            *(OF_CONTEXT[:-1] if context else ()),
         )
-    ]
+    ] + ["0.progress"] * context
 
 
 def summarise(utterances: Utterances, items: np.ndarray, names: Sequence[str]) -> Views:
     """A row is NaN where the utterance lacks the stream."""
+    views = {}
+    for index, stream in enumerate(utterances.streams):
+        kinds = [name.partition(".")[2] for name in names if name.startswith(f"{index}.")]
+        found = _of_frames(stream, items, [kind for kind in kinds if kind in _OF_FRAMES])
+        found["length"] = stream.length[items, None].astype(np.float32)
+        if "around" in kinds:
+            found |= _of_context(stream, utterances.context, items)
+        views |= {f"{index}.{kind}": found[kind] for kind in kinds}
+    return views
 
-    def view(index: str, kind: str) -> np.ndarray:
-        stream, rows = utterances.streams[int(index)], items
-        if kind == "length":
-            return stream.length[items, None].astype(np.float32)
-        if kind in NEIGHBOURS:
-            rows, kind = utterances.neighbours[items, NEIGHBOURS.index(kind)], "mean"
-        values = np.full((len(rows), stream.values.shape[1]), np.nan, np.float32)
-        for row in np.flatnonzero(stream.length[rows]):
-            values[row] = _OF_FRAMES[kind](np.asarray(stream.item(rows[row])))
-        return values
 
-    return {name: view(*name.split(".")) for name in names}
+def _of_frames(stream: Ragged, items: np.ndarray, kinds: Sequence[str]) -> Views:
+    views = np.full((len(kinds), len(items), stream.values.shape[1]), np.nan, np.float32)
+    for row in np.flatnonzero(stream.length[items]):
+        frames = np.asarray(stream.item(items[row]))
+        views[:, row] = [_OF_FRAMES[kind](frames) for kind in kinds]
+    return dict(zip(kinds, views, strict=True))
+
+
+def _of_context(stream: Ragged, context: Context, items: np.ndarray) -> Views:
+    """The neighbours' mean frames."""
+    needed, place = np.unique(context.nearby[items], return_inverse=True)
+    means = _of_frames(stream, needed, ["mean"])["mean"][place]
+    middle, present = means.shape[1] // 2, (stream.length[needed] > 0)[place].sum(axis=1)
+    return {
+        "previous": means[:, middle - 1],
+        "next": means[:, middle + 1],
+        "around": np.nansum(means, axis=1)
+        / np.where(present, present, np.nan).astype("f")[:, None],
+        "progress": context.progress[items, None],
+    }
 
 
 def fit_quantiles(values: np.ndarray) -> np.ndarray:

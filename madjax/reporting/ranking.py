@@ -29,7 +29,7 @@ def ranking_table(rows: Sequence[Row]) -> Table:
     caption = (
         "Speaker-by-class F1 on test at tuned thresholds: mean ± standard deviation over seeds, "
         f"and the lead of {names[0]} with its 95% paired bootstrap interval over test items and "
-        f"seeds. ECE is the calibration error of the calibrated probabilities. {setting(rows, base)}"
+        f"seeds. ECE is the probabilities' expected calibration error. {setting(rows, base)}"
     )
     return Table(pd.DataFrame(lines), pd.DataFrame(map(_shown, lines)), caption)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from madjax.data.context import neighbours
+from madjax.data.context import context_of
 from madjax.data.corpus import Corpus
 from madjax.pooled import logistic, mad_gp
 from madjax.pooled.summaries import Utterances
@@ -34,13 +34,13 @@ def fit_mad_gp(options: mad_gp.Options, seed: int, corpus: Corpus, targets: np.n
 
 def mad_gp_digest(corpus: Corpus) -> str:
     """Of the corpus, with the columns that only MAD-GP reads."""
-    read = _people(corpus), _units(corpus), neighbours(corpus.utterances)
+    read = _people(corpus), _units(corpus), *context_of(corpus.utterances)
     return digest([corpus.digest(), *(array.tolist() for array in read)])
 
 
 def _utterances(corpus: Corpus) -> Utterances:
     streams = [feature.frames for feature in corpus.features.values()]
-    return Utterances(streams, neighbours(corpus.utterances))
+    return Utterances(streams, context_of(corpus.utterances))
 
 
 def _codes(corpus: Corpus, column: str) -> np.ndarray:

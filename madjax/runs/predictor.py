@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.data.context import neighbours
+from madjax.data.context import context_of
 from madjax.data.features import read_features
 from madjax.data.labels import join_labels
 from madjax.data.utterances import read_utterances
@@ -77,7 +77,7 @@ def _pooled_logits(
     from madjax.pooled import logistic, mad_gp
     from madjax.pooled.summaries import Utterances
 
-    utterances, items = Utterances(streams, neighbours(table)), np.arange(len(table))
+    utterances, items = Utterances(streams, context_of(table)), np.arange(len(table))
     if trained.learner == "logistic":
         logits = logistic.baseline_logits(logistic.Baseline(**trained.arrays), utterances, items)
         return logits, logits
