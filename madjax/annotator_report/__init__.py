@@ -5,6 +5,7 @@ import pandas as pd
 
 from madjax.aggregation import Aggregation
 from madjax.annotator_report import panels
+from madjax.data.names import shorten
 
 
 def render_report(result: Aggregation, title: str, speakers: pd.Series | None = None) -> str:
@@ -17,7 +18,7 @@ def render_report(result: Aggregation, title: str, speakers: pd.Series | None = 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = panels.number
+    environment.filters.update(number=panels.number, shorten=shorten, thousands="{:,}".format)
     classes = panels.commonest_classes(result)
     return environment.get_template("report.html").render(
         title=title,

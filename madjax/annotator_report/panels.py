@@ -9,9 +9,11 @@ from madjax.aggregation import Aggregation
 from madjax.aggregation.diagnostics import ratio
 from madjax.aggregation.problem import count_pairs, count_ticks
 from madjax.data.labels import distinct_sets
+from madjax.data.names import shorten
 
-_CLASSES, _CLASSES_IN_DETAIL = 30, 12
+_CLASSES, _CLASSES_IN_DETAIL = 30, 10
 _POINTS, _NAMED_POINTS = 1000, 12
+_LINE = 0.055  # of a plot's height
 _PROFILES, _ITEMS = 30, 20
 _GRID_ANNOTATORS, _GRID_SPEAKERS = 16, 40
 
@@ -30,7 +32,7 @@ class Scatter(NamedTuple):
     y: Axis
     names: list[Any]
     radii: np.ndarray
-    named: bool  # whether there is room to write the names
+    name_heights: np.ndarray | None  # beside the plot, where there is room for the names
 
 
 class Heatmap(NamedTuple):
@@ -59,11 +61,16 @@ def annotator_scatters(result: Aggregation) -> list[Scatter]:
 
     def scatter(title: str, shown: pd.DataFrame, x: Axis, y: Axis) -> Scatter:
         radii = 2.5 + 5 * np.sqrt(shown["votes"].to_numpy() / table["votes"].max())
-        return Scatter(title, x, y, list(shown.index), radii, len(shown) <= _NAMED_POINTS)
+        heights = _spread(y.positions) if len(shown) <= _NAMED_POINTS else None
+        return Scatter(title, x, y, list(shown.index), radii, heights)
 
     plots = []
     if len(rated := table.dropna(subset=["sensitivity", "specificity"])):
-        x = _axis("false labels given (1 \N{MINUS SIGN} specificity)", 1 - rated["specificity"])
+        # Most of a crowd gives few false labels, and would huddle at the edge.
+        power = 1 if len(rated) <= _NAMED_POINTS else 2
+        x = _axis(
+            "false labels given (1 \N{MINUS SIGN} specificity)", 1 - rated["specificity"], power
+        )
         y = _axis("true labels given (sensitivity)", rated["sensitivity"])
         plots.append(scatter("Accuracy: the top left is best", rated, x, y))
     if (rated := table.dropna(subset=["leniency"]))["leniency"].nunique() > 1:
@@ -116,7 +123,7 @@ def who_gives_what(result: Aggregation, classes: np.ndarray, speakers: pd.Series
     ticks = count_ticks(cell, votes.chosen[known.nonzero()[0][shown]][:, classes], size)
     rates = ratio(ticks.T, np.bincount(cell, minlength=size)).reshape(-1, len(rows), len(columns))
     return [
-        _heatmap(str(name), rows, columns, values)
+        _heatmap(shorten(name), rows, columns, values)
         for name, values in zip(result.table.classes[classes], rates, strict=True)
     ]
 
@@ -130,6 +137,14 @@ def worth_another_vote(result: Aggregation) -> list[dict[Any, Any]]:
         row | {"likeliest": sorted(of.items(), key=lambda pair: -pair[1])[:3]}
         for row, of in zip(rows.to_dict("records"), likeliest, strict=True)
     ]
+
+
+def _spread(heights: np.ndarray) -> np.ndarray:
+    """Heights near these and in their order, but a line apart."""
+    order, steps = np.argsort(heights, kind="stable"), _LINE * np.arange(len(heights))
+    packed = heights[order] - steps
+    raised, lowered = np.maximum.accumulate(packed), np.minimum.accumulate(packed[::-1])[::-1]
+    return (np.clip((raised + lowered) / 2, 0, 1 - steps[-1]) + steps)[np.argsort(order)]
 
 
 def _largest(values: np.ndarray, most: int) -> np.ndarray:
@@ -147,14 +162,15 @@ def _heatmap(title: str, rows: list[Any], columns: list[Any], values: np.ndarray
     return Heatmap(title, rows, columns, values, max(np.nan_to_num(values).max(initial=0), 0.01))
 
 
-def _axis(title: str, values: pd.Series) -> Axis:
-    """From zero to a round number, with four to six marks."""
-    largest = max(values.max(), 0.01)
+def _axis(title: str, values: pd.Series, power: int = 1) -> Axis:
+    """From zero to a round number, with four to six marks. With `power` 2, a square-root scale."""
+    roots = values.clip(lower=0).to_numpy() ** (1 / power)
+    largest = max(roots.max(), 0.01)
     steps = 10 ** np.floor(np.log10(largest / 5)) * np.array([1, 2, 5, 10])
     step = steps[largest / steps <= 5][0]
     count = int(np.ceil(largest / step))
-    marks = [(n / count, f"{n * step:,.10g}") for n in range(count + 1)]
-    return Axis(title, values.to_numpy() / (count * step), marks)
+    marks = [(n / count, f"{(n * step) ** power:,.10g}") for n in range(count + 1)]
+    return Axis(title, roots / (count * step), marks)
 
 
 def _log_axis(title: str, values: pd.Series, marks: np.ndarray) -> Axis:

@@ -19,6 +19,7 @@ from madjax.errors import InputError, check_limit, some_of
 
 SEPARATOR = "|"
 MOST_CLASSES = 2000
+MOST_LETTERS = 1000  # in a label
 MOST_ANSWERS = 1_000_000  # different cells
 GAPS = ("NA", "NaN", "nan", "#N/A")  # what R, pandas and Excel leave in an empty cell
 MOST_CELLS = 1_000_000_000  # rows times classes
@@ -190,6 +191,8 @@ def _check_classes(names: list[Hashable], source: str) -> None:
         )
     if nested := [name for name in names if re.match(r"""\[*\{["']|\[\[\[""", str(name))]:
         raise InputError(f"{source}: {nested[0]!r:.60} is nested data, not a label or a list")
+    for name in map(str, names):
+        check_limit(source, len(name), MOST_LETTERS, f"characters in the label {name[:30]!r}")
     if barred := [name for name in names if SEPARATOR in str(name)]:
         raise InputError(
             f"{source}: the label {some_of(barred)} holds {SEPARATOR!r}, which joins labels in the "

@@ -2,7 +2,6 @@
 
 import io
 import math
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,13 +15,14 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from madjax.data.files import write_whole
+from madjax.data.names import shorten, text_width
 from madjax.evaluation.metrics import GROUPS, cell_f1, frequency_groups
 from madjax.evaluation.record import Record
 from madjax.reporting.rows import Row, baseline
 
 _WIDTH = 7.0  # inches: both columns of a paper
 _MOST_ANNOTATORS, _PANELS_ACROSS = 20, 5
-_MOST_TICKS, _LONGEST_TICK = 40, 28
+_MOST_TICKS = 40
 _MOST_NUMBERED_CELLS = 300
 # Letters that DejaVu Sans lacks come from the first of these that has them.
 _JAPANESE_FONT = "IPAexGothic"
@@ -76,7 +76,7 @@ def annotator_figure(record: Record) -> Figure:
     panels = figure.subplots(down, across, squeeze=False).ravel()
     for place, (annotator, values) in enumerate(zip(shown, rates, strict=True)):
         image = _heat_map(panels[place], record, values, "Blues", np.nanmax(rates))
-        panels[place].set_title(f"Annotator {_short(record.annotators[annotator])}")
+        panels[place].set_title(f"Annotator {shorten(record.annotators[annotator])}")
         _name_axes(panels[place], record, place % across == 0, place + across >= len(shown))
     for unused in panels[len(shown) :]:
         unused.set_axis_off()
@@ -102,7 +102,7 @@ def frequency_figure(rows: Sequence[Row]) -> Figure:
         scored = record.truth[test], record.speaker[test], len(record.speakers)
         f1 = np.mean([cell_f1(run.record.logits[test] > 0, *scored) for run in row.runs], axis=0)
         image = _heat_map(panel, record, f1, "Oranges", 1, "{:.2f}")
-        panel.set_title(f"Test F1 at 0.5: {_short(row.name)}")
+        panel.set_title(f"Test F1 at 0.5: {shorten(row.name)}")
         _name_axes(panel, record, False, True)
     figure.colorbar(image, ax=panels, label="F1 (grey: no positive in test)", aspect=20, pad=0.02)
     return figure
@@ -117,7 +117,7 @@ def _order(record: Record) -> tuple[np.ndarray, np.ndarray]:
 
 def _margin(record: Record) -> float:
     """Room for the upright class names, in inches."""
-    return 0.2 + 0.06 * max(_width(_short(name)) for name in record.classes)
+    return 0.2 + 0.06 * max(text_width(shorten(name)) for name in record.classes)
 
 
 def _panel_height(record: Record) -> float:
@@ -150,25 +150,11 @@ def _name_axes(panel: Axes, record: Record, left: bool, bottom: bool) -> None:
     if left:
         panel.set_ylabel("Speaker, head to tail")
         if len(speakers) <= _MOST_TICKS:
-            panel.set_yticks(range(len(speakers)), map(_short, record.speakers[speakers]))
+            panel.set_yticks(range(len(speakers)), map(shorten, record.speakers[speakers]))
     if bottom and len(classes) <= _MOST_TICKS:
-        panel.set_xticks(range(len(classes)), map(_short, record.classes[classes]), rotation=90)
+        panel.set_xticks(range(len(classes)), map(shorten, record.classes[classes]), rotation=90)
     elif bottom:
         panel.set_xlabel("Class, head to tail")
-
-
-def _width(text: str) -> int:
-    """In Latin letters."""
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
-
-
-def _short(name: str) -> str:
-    """A long name loses its middle, since names often share a start or an end."""
-    name = " ".join(name.split())
-    if _width(name) <= _LONGEST_TICK:
-        return name
-    half = len(name) * (_LONGEST_TICK - 1) // (2 * _width(name))
-    return f"{name[:half]}…{name[-half:]}"
 
 
 def _save(figure: Figure, stem: Path) -> None:

@@ -129,6 +129,7 @@ RATED = "item,annotator,s,t\nu,a,"
         (RATED + "1,3", {"class_columns": ["s,t"]}, "row 2: t is '3', not 1 or 0"),
         (RATED + "\u25cb,x", {"class_columns": ["s,t"]}, "row 2: t is 'x'"),
         (RATED + "1,", {"rules": ["s<2", "t<2"]}, "row 2: the rating '' under 't' is no number"),
+        pytest.param(RATED + "1" * 99_999 + "x,1", {"rules": ["s<2"]}, "no number", id="long"),
         (RATED + "inf,1", {"rules": ["s<2"]}, "'inf' under 's' is no number"),
         (RATED + '"1,234",1', {"rules": ["s<2"]}, "a decimal comma or a thousands comma"),
         (RATED + "1,1", {"rules": ["s"]}, "cannot read the rule 's'"),

@@ -102,6 +102,7 @@ def test_listed_classes_may_differ_only_in_case():
         ("u,a," + "[" * 100_000, {}, "is nested data"),
         ("1.23457E+15,a,joy", {}, "row 2: item is 1.23457E.15, a long id that a spreadsheet"),
         ('u,a,"[0, 1, 0]"', {}, "a 1 or 0 for each class"),
+        ("u,a," + "x" * 1001, {}, "1,001 characters in the label 'xxx"),
         ("", {}, "there are no votes"),
         ("\n".join(f"u,a,text {n}" for n in range(2001)), {}, "2,001 different labels"),
     ],

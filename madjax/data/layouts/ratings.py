@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.errors import InputError
+from madjax.errors import InputError, some_of
 
 _COMPARISONS: dict[str, Callable[..., np.ndarray]] = {
     "<=": operator.le,
@@ -20,7 +20,7 @@ _COMPARISONS: dict[str, Callable[..., np.ndarray]] = {
     ">": operator.gt,
     "=": operator.eq,
 }
-_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?"
+_NUMBER = r"[+-]?(?:\d++\.?\d*+|\.\d+)(?:[eE][+-]?\d{1,2})?"
 _RULE = re.compile(
     rf"(?:(?P<name>[^<>=!]+)=(?!=))?\s*(?:(?P<low>{_NUMBER})\s*(?P<above><=|<))?"
     rf"(?P<column>[^<>=]+?)(?P<sign>{'|'.join(_COMPARISONS)})\s*(?P<bound>{_NUMBER})"
@@ -56,8 +56,8 @@ def read_ratings(cells: pd.Series, source: str) -> np.ndarray:
     for row, text in cells[np.isnan(numbers)].head(1).items():
         fault = "may have a decimal comma or a thousands comma" if "," in text else "is no number"
         raise InputError(
-            f"{source}, row {row}: the rating {text!r} under {cells.name!r} {fault}; mend it, or "
-            f"pass over such votes with --skip={text!r}"
+            f"{source}, row {row}: the rating {some_of([text])} under {cells.name!r} {fault}; mend "
+            f"it, or pass over such votes with --skip={some_of([text])}"
         )
     return numbers
 

@@ -1,0 +1,34 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+
+from madjax.aggregation import aggregate
+from madjax.annotator_report import panels, render_report
+from tests.aggregation.simulated import frame_of, simulate
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text():
+    text = '<script>"喜び"&</script>'
+    frame = frame_of((text, text, f"{text}|b"), (text, "c", "b"), ("v", "c", ""))
+    page = render_report(aggregate(frame, "vote"), text, pd.Series([text, "s"]))
+    assert not re.search(r"<script|src=|href=|url\(|\bnan\b", page)
+    assert text in html.unescape(page)
+
+
+def test_heatmaps_by_hand():
+    frame = frame_of(("u", "a", "x|y"), ("v", "a", "x"), ("w", "a", ""), ("u", "b", "x"))
+    result, classes = aggregate(frame, "vote"), np.arange(2)
+    together = panels.co_occurrence(result, classes).values
+    np.testing.assert_allclose(together, [[np.nan, 1 / 3], [1, np.nan]])
+    of_x, _ = panels.who_gives_what(result, classes, pd.Series(["s", "t", "t"]))
+    np.testing.assert_allclose(of_x.values, [[1, 0.5], [1, np.nan]])
+    single = aggregate(frame_of(("u", "a", "x"), ("u", "b", "x"), ("u", "c", "y")), "vote")
+    np.testing.assert_allclose(panels.co_occurrence(single, classes).values, [[0.5, 0.5], [1, 0]])
+
+
+def test_the_report_stays_small_with_many_annotators_and_classes():
+    frame = simulate("multi", items=1500, annotators=3000, classes=50)[0]
+    page = render_report(aggregate(frame, "vote"), "big", pd.Series(range(1500)))
+    assert len(page) < 1_000_000
