@@ -54,7 +54,8 @@ class Progress(NamedTuple):
     positive_rate: jax.Array
 
 
-@partial(jax.jit, static_argnames="learner")
+# It runs once, and takes far longer to optimise than to run.
+@partial(jax.jit, static_argnames="learner", compiler_options={"xla_backend_optimization_level": 0})
 def initial_state(learner: Learner, seed: int, rows: Rows, scaling: tuple[Scaling, ...]) -> State:
     dropout_key, params_key = jax.random.split(jax.random.key(seed))
     params = jax.vmap(lambda key: learner.model.init(key, rows, scaling)["params"])(

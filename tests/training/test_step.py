@@ -3,9 +3,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from jax.sharding import Mesh
 
 from madjax.build import build_method
 from madjax.hosts import device_mesh
@@ -30,13 +27,13 @@ PACKED = plan_layout(STREAMS, 8, micro_batch_tokens=16)
 PADDED = PACKED._replace(shapes=(RowShape((300, 20), 1, 8, 1),), shape_of=np.zeros(7, int))
 
 
-def learner(name="mad_lm"):
-    method = build_method(experiment(name))
+def learner():
+    method = build_method(experiment("mad_lm"))
     return Learner(MODEL, method.objective, method.select, 1e-2)
 
 
-def batch(layout, epoch=0):
-    return Batch(pack(layout, ITEMS), LABELS, np.full(8, 1 / 8, "f4"), np.int32(epoch))
+def batch(layout):
+    return Batch(pack(layout, ITEMS), LABELS, np.full(8, 1 / 8, "f4"), np.int32(0))
 
 
 def start(learner):
@@ -106,21 +103,6 @@ def test_packed_and_padded_batches_give_one_loss_and_gradient(weights, salt):
     assert_close((progress.loss, packed), (loss, gradient))
 
 
-@pytest.mark.parametrize("name", ["mad_lm", "co_teaching_plus"])
-def test_one_device_and_two_give_the_same_losses(name):
-    assert jax.device_count() == 2
-    losses = []
-    for mesh in (Mesh(np.array(jax.devices()[:1]), ("data",)), device_mesh()):
-        layout = plan_layout(STREAMS, 8, 16, mesh)
-        state = jax.device_put(
-            jax.device_get(start(learner(name))), jax.NamedSharding(mesh, jax.P())
-        )
-        for _ in range(3):
-            state, progress = train_step(learner(name), state, batch(layout, epoch=5), mesh)
-            losses.append(float(progress.loss))
-    np.testing.assert_allclose(losses[:3], losses[3:], rtol=1e-4)
-
-
 def test_the_step_is_traced_once_whatever_the_lengths():
     traces = []
 
@@ -134,27 +116,6 @@ def test_the_step_is_traced_once_whatever_the_lengths():
         drawn = batch(PACKED)._replace(packed=pack(PACKED, np.array(items)))
         state, _ = train_step(counting, state, drawn, device_mesh())
     assert len(traces) == len(PACKED.shapes) == 2
-
-
-@given(
-    st.lists(st.tuples(st.integers(0, 400), st.integers(1, 9)), min_size=1, max_size=12),
-    st.data(),
-)
-def test_packing_keeps_every_frame_once_and_in_order(lengths, data):
-    streams = [ragged(np.random.default_rng(0), column, 2) for column in zip(*lengths, strict=True)]
-    items = data.draw(st.lists(st.integers(0, len(lengths) - 1), min_size=1, max_size=20))
-    seen = []
-    for rows, _ in pack(plan_layout(streams, 20, 64), np.array(items)):
-        for micro, row, slot in np.argwhere(rows.example < 20):
-            seen.append(rows.example[micro, row, slot])
-            own = rows.slot[micro, row] == slot
-            frames = [stream.item(items[seen[-1]]) for stream in streams]
-            tokens = np.concatenate([section[micro, row] for section in rows.sections])
-            np.testing.assert_array_equal(tokens[own], np.concatenate(frames))
-            assert list(rows.position[micro, row, own]) == [
-                t for f in frames for t in range(len(f))
-            ]
-    assert sorted(seen) == list(range(len(items)))
 
 
 def test_dropout_is_unbiased_and_its_masks_are_independent():

@@ -1,0 +1,128 @@
+"""One config gives one result on one device, on eight, and on two hosts of which one was killed."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from madjax import hosts
+from tests.runs.host import train_all
+from tests.support import command, make_corpus, refusal
+
+
+class Ended(NamedTuple):
+    folder: Path
+    code: int
+    stderr: str
+    seen: dict
+
+
+def launch(mode, corpus, folders, devices):
+    """A process in each folder. Several join over loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        coordinator = f"--coordinator=127.0.0.1:{unused.getsockname()[1]}"
+    environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+    environment |= {"JAX_NUM_CPU_DEVICES": devices, "PYTHONPATH": str(Path(__file__).parents[2])}
+    environment["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Compiling is nearly all the work.
+    processes, ended = [], []
+    for index, folder in enumerate(folders):
+        flags = [coordinator, "--hosts=2", f"--host={index}"] if len(folders) > 1 else []
+        line = [sys.executable, "-m", "tests.runs.host", mode, str(corpus), *flags]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        processes.append(subprocess.Popen(line, cwd=folder, env=environment, **pipes))
+    try:
+        for folder, process in zip(folders, processes, strict=True):
+            stdout, stderr = process.communicate(timeout=600)
+            assert mode == "die" or process.returncode == 0, stderr
+            seen = {} if mode == "die" else json.loads(stdout.splitlines()[-1])
+            ended.append(Ended(folder, process.returncode, stderr, seen))
+    finally:
+        for process in processes:
+            process.kill()
+    return ended
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return make_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="module")
+def one_device(tmp_path_factory, corpus):
+    folder, mesh = tmp_path_factory.mktemp("one"), jax.sharding.Mesh(jax.devices()[:1], hosts.AXIS)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hosts, "device_mesh", lambda: mesh)
+        return Ended(folder, 0, "", {"reads": train_all(corpus, folder)})
+
+
+@pytest.fixture(scope="module")
+def two_hosts(tmp_path_factory, corpus):
+    """With no disk in common but the corpus's."""
+    folders = [tmp_path_factory.mktemp("host") for _ in range(2)]
+    return launch("die", corpus, folders, "1"), launch("finish", corpus, folders, "1")
+
+
+def losses(stage):
+    events = EventAccumulator(str(stage / "logs")).Reload().Scalars("train/loss")
+    assert [event.step for event in events] == list(range(1, 10))
+    return [event.value for event in events]
+
+
+def assert_same_runs(folder, expected):
+    for stage in ("ranked/bias", "ranked", "weighted"):
+        np.testing.assert_allclose(losses(folder / stage), losses(expected / stage), rtol=1e-4)
+    for run in ("ranked", "weighted"):
+        ours, theirs = (pd.read_csv(f / run / "scores.csv") for f in (folder, expected))
+        pd.testing.assert_frame_equal(ours, theirs, atol=1e-3)
+
+
+def test_eight_devices_train_as_one_does(one_device, corpus, tmp_path):
+    [eight] = launch("finish", corpus, [tmp_path], "8")
+    assert eight.seen["devices"] == 8
+    assert_same_runs(tmp_path, one_device.folder)
+
+
+def test_two_hosts_resume_after_a_kill_and_train_as_one_device_does(one_device, two_hosts):
+    (survivor, killed), (first, _) = two_hosts
+    assert killed.code == -signal.SIGKILL
+    assert survivor.code != 0
+    assert "error: a host failed" in survivor.stderr
+    assert "Resuming from step 4 in weighted" in first.stderr
+    assert_same_runs(first.folder, one_device.folder)
+
+
+def test_each_host_reads_its_share_and_only_the_first_writes(one_device, two_hosts):
+    first, second = two_hosts[1]
+    reads = first.seen["reads"], second.seen["reads"]
+    # Both read one item of each of the two streams, as the origin of their sums.
+    assert sum(reads) == one_device.seen["reads"] + 2
+    assert min(reads) > 0.3 * sum(reads)
+    assert (first.folder / "pooled" / "metrics.json").is_file()
+    assert not list(second.folder.iterdir())
+
+
+def test_a_refusal_reaches_every_host(two_hosts):
+    for host in two_hosts[1]:
+        assert host.seen["unlike"].startswith("the hosts differ in their config or corpus")
+        assert host.seen["taken"].startswith("on host 0: ranked: holds a different run")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--hosts=2"], "give all or none"),
+        (["--coordinator=127.0.0.1", "--hosts=2", "--host=0"], "it must be ADDRESS:PORT"),
+    ],
+)
+def test_hosts_must_be_named_in_full(flags, message):
+    assert message in refusal(command("train", "--config=experiments/erm.py", *flags))
