@@ -12,9 +12,8 @@ import pandas as pd
 from madjax.data.features import Feature, choose_streams, read_features
 from madjax.data.ids import namesakes
 from madjax.data.labels import label_key
-from madjax.data.layouts import code_answers, read_answers, read_layout
-from madjax.data.layouts.layout import LAYOUT_FILE
-from madjax.data.splits import SPLITS, named_split, seeded_split
+from madjax.data.layouts import LAYOUT_FILE, code_answers, read_answers, read_layout
+from madjax.data.splits import SPLITS, named_split, names_in, seeded_split, with_val
 from madjax.data.tables import column_key, find_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES, read_utterances
 from madjax.data.votes import Votes, VoteTable
@@ -140,14 +139,13 @@ def _split(
     if split_column in utterances and (utterances[split_column] != "").any():
         split = named_split(utterances[split_column], str(path))
         kind, advice = "Split", f"mark some in the column {split_column!r}"
+        if set(split) == {"train", "test"}:
+            split = with_val(utterances, split, seed)
+            kind = f"Split, with val taken from train (seed {seed})"
     else:
-        units = "item " + utterances["item"]
-        if "conversation" in utterances:
-            conversation = utterances["conversation"]
-            units = units.where(conversation == "", "conversation " + conversation)
         # By the real speakers where they are given, so that regrouping them keeps the split.
         speakers = utterances["speaker" if "speaker" in utterances else speaker_column]
-        split = seeded_split(list(units), list(speakers), seed)
+        split = seeded_split(list(names_in(utterances, "conversation")), list(speakers), seed)
         kind = f"With no split column, a seeded split (seed {seed})"
         advice = "a seeded split needs three conversations; add a column 'split'"
     for name in SPLITS:

@@ -57,6 +57,30 @@ def seeded_split(units: Sequence[str], speakers: Sequence[str], seed: int) -> np
     return np.array([part_of[unit] for unit in units])
 
 
+def names_in(utterances: pd.DataFrame, column: str) -> pd.Series:
+    """Each utterance's group by `column`. One with an empty cell is a group of its own."""
+    cells = utterances.reindex(columns=[column], fill_value="")[column]
+    return (f"{column} " + cells).where(cells != "", "item " + utterances["item"])
+
+
+def kept_apart(utterances: pd.DataFrame, train: np.ndarray, held_out: np.ndarray) -> pd.Series:
+    """The units that two masks mostly do not share: speakers, else conversations, else items."""
+    for column in ("speaker", "conversation"):
+        units = names_in(utterances, column)
+        if units[held_out].isin(units[train]).mean() < 0.5 and units[train].nunique() > 2:
+            return units
+    return names_in(utterances, "item")
+
+
+def with_val(utterances: pd.DataFrame, split: np.ndarray, seed: int) -> np.ndarray:
+    """Moves 15% of train to val, keeping apart from train whatever test does."""
+    train = split == "train"
+    units = kept_apart(utterances, train, split == "test").map(lambda unit: _shuffled(unit, seed))
+    sizes = units[train].value_counts().sort_index()
+    moved = sizes.index[sizes.cumsum() - sizes < SHARES[1] * train.sum()][: len(sizes) - 1]
+    return np.where(train & units.isin(moved), "val", split)
+
+
 def split_within_speakers(items: pd.Series, speakers: pd.Series) -> pd.Series:
     """Shares out each speaker's items by the rank of their ids' SHA-256 digests."""
     digests = items.map(lambda item: hashlib.sha256(item.encode()).hexdigest())

@@ -16,7 +16,7 @@ def expected_f1(
     """Of a cell of `items` drawn at these rates, counting 0 if it has no positive.
 
     Each hit adds 2 / (said + positives), in which it counts twice itself, and the other items are
-    taken at their mean.
+    taken at their mean. That gives a lower bound, which is tight for large cells.
     """
     return 2 * items * hits / (2 + (items - 1) * (said + positives))
 

@@ -5,6 +5,8 @@ import pandas as pd
 
 from madjax.data.context import context_of
 from madjax.data.corpus import Corpus
+from madjax.data.splits import kept_apart, names_in
+from madjax.errors import InputError
 from madjax.pooled import logistic, mad_gp
 from madjax.pooled.summaries import Utterances
 from madjax.runs.folder import digest
@@ -21,6 +23,8 @@ def fit_baseline(corpus: Corpus, targets: np.ndarray, truth: np.ndarray) -> Fitt
 
 def fit_mad_gp(options: mad_gp.Options, seed: int, corpus: Corpus, targets: np.ndarray) -> Fitted:
     train, utterances = corpus.part("train"), _utterances(corpus)
+    if len(train) < 2:
+        raise InputError("MAD-GP cross-validates, so it needs at least two training items")
     person, cell, unit = (
         np.unique(ids[train], return_inverse=True)[1]
         for ids in (_people(corpus), corpus.speaker, _units(corpus))
@@ -43,24 +47,14 @@ def _utterances(corpus: Corpus) -> Utterances:
     return Utterances(streams, context_of(corpus.utterances))
 
 
-def _codes(corpus: Corpus, column: str) -> np.ndarray:
-    """An item with an empty cell has a code to itself."""
-    cells = corpus.utterances.reindex(columns=[column], fill_value="")[column]
-    return np.where(cells == "", len(cells) + np.arange(len(cells)), pd.factorize(cells, True)[0])
-
-
 def _people(corpus: Corpus) -> np.ndarray:
     """The real speakers, even where the scores are by groups of them."""
-    return _codes(corpus, "speaker") if "speaker" in corpus.utterances else corpus.speaker
+    if "speaker" not in corpus.utterances:
+        return corpus.speaker
+    return pd.factorize(names_in(corpus.utterances, "speaker"), sort=True)[0]
 
 
 def _units(corpus: Corpus) -> np.ndarray:
-    """What val keeps apart from train: speakers, else conversations, else only items.
-
-    Cross-validation keeps the same apart, or its probabilities would be too bold for val and test.
-    """
-    train, val = corpus.part("train"), corpus.part("val")
-    for codes in (_people(corpus), _codes(corpus, "conversation")):
-        if np.isin(codes[val], codes[train]).mean() < 0.5 and len(set(codes[train])) > 2:
-            return codes
-    return np.arange(len(corpus.items))
+    """Cross-validation keeps apart what val does, or its probabilities would be too bold."""
+    units = kept_apart(corpus.utterances, corpus.split == "train", corpus.split == "val")
+    return pd.factorize(units, sort=True)[0]

@@ -67,7 +67,7 @@ def test_without_a_split_conversations_stay_whole(tmp_path):
 @pytest.mark.parametrize(
     ("table", "rows", "column", "value", "message"),
     [
-        (0, slice(48, 63), "split", "train", "the val split is empty"),
+        (0, slice(64, 79), "split", "train", "the test split is empty"),
         (0, 3, "split", "tset", r"utterances.csv, row 5: split is 'tset'"),
         (0, 3, "split", "", r"row 5: split is ''"),
         (0, 3, "speaker", "", "row 5: speaker is empty"),

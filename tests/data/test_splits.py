@@ -1,11 +1,12 @@
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from madjax.data.splits import SHARES, SPLITS, seeded_split
+from madjax.data.splits import SHARES, SPLITS, seeded_split, with_val
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 3)), min_size=1), st.integers(0, 9))
@@ -31,3 +32,17 @@ def test_shares_hold_for_speakers_with_one_unit_or_many(items_each):
     counts = Counter(seeded_split(units, speakers, 0))
     assert [counts[name] / 400 for name in SPLITS] == pytest.approx(SHARES, abs=0.01)
     assert list(seeded_split(units, speakers, 0)) != list(seeded_split(units, speakers, 1))
+
+
+@pytest.mark.parametrize(("unit", "size"), [("speaker", 20), ("conversation", 5), ("item", 1)])
+def test_val_is_taken_from_train_as_test_was(unit, size):
+    number = np.arange(600)
+    table = pd.DataFrame({"item": number, "speaker": number // 20, "conversation": number // 5})
+    table = table.astype(str)
+    given = np.where(number // size % 3 == 0, "test", "train")
+    split = with_val(table, given, 0)
+    assert ((split == "test") == (given == "test")).all()
+    assert (split == "val").sum() == pytest.approx(0.15 * 400, abs=20)
+    val, train = table[split == "val"], table[split == "train"]
+    assert not val[unit].isin(train[unit]).any()
+    assert val["speaker"].isin(train["speaker"]).any() == (unit != "speaker")

@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from jax.test_util import check_grads
+from scipy.special import logit
 
 from madjax.build import build_method
-from madjax.experiments.tables import TABLE_2
+from madjax.experiments.tables import METHODS
 from madjax.methods import losses
 from madjax.methods.weights import ClassCounts, count_classes, inverse_root
 from madjax.types import Labels, Outputs
@@ -44,13 +45,14 @@ CLASS_SUMS = {
     "learned_mixin_h": ("lm_speech", {"ensemble.smoothing": SMOOTHING, "ensemble.entropy": 0.36}),
     "learned_mixin_per_class_gate": ("mad_lm", {"ensemble.form": "log_odds"}),
 }
+SUMS = {"asl": ("asl", {}), "asl_gamma_pos1": ("asl", {"loss.gamma_positive": 1.0})}
 
 
 def example_losses(config, targets=INPUT["labels"], bias=INPUT["bias_probs"]):
     """A function of the logits and the gate before its softplus, and the labels to give it."""
     method = build_method(config)
     prior = np.broadcast_to(COUNTS.positives / COUNTS.total, targets.shape)
-    labels = Labels(targets, method.weights(targets, COUNTS), prior, bias)
+    labels = Labels(targets, method.weights(targets, COUNTS), prior, bias, vote_share=targets / 4)
 
     def each(logits, gate_pre, labels=labels):
         gate = jnp.broadcast_to(jax.nn.softplus(gate_pre).reshape(len(logits), -1), logits.shape)
@@ -59,13 +61,14 @@ def example_losses(config, targets=INPUT["labels"], bias=INPUT["bias_probs"]):
     return each, labels
 
 
-@pytest.mark.parametrize("case", ENTRY_MEANS | CLASS_SUMS)
+@pytest.mark.parametrize("case", ENTRY_MEANS | CLASS_SUMS | SUMS)
 def test_value_and_gradient_match_public_code(case):
-    name, changes = (ENTRY_MEANS | CLASS_SUMS)[case]
+    name, changes = (ENTRY_MEANS | CLASS_SUMS | SUMS)[case]
     each, _ = example_losses(experiment(name, **changes))
-    classes = INPUT["logits"].shape[1] if case in ENTRY_MEANS else 1
+    items, classes = INPUT["logits"].shape
+    terms = items * classes if case in ENTRY_MEANS else items if case in CLASS_SUMS else 1
     gate = INPUT["gate_pre_per_class" if "per_class" in case else "gate_pre"]
-    value, gradient = jax.value_and_grad(lambda z: each(z, gate).mean() / classes)(INPUT["logits"])
+    value, gradient = jax.value_and_grad(lambda z: each(z, gate).sum() / terms)(INPUT["logits"])
     expected = VECTORS["cases"][case]
     assert value == pytest.approx(expected["loss"], abs=1e-5)
     np.testing.assert_allclose(gradient, expected["grad_logits"], atol=1e-5)
@@ -94,7 +97,7 @@ def test_ensemble_losses_run_under_pmap(name):
     np.testing.assert_allclose(mean, each(*inputs).mean(), rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", TABLE_2)
+@pytest.mark.parametrize("name", METHODS)
 def test_one_example_without_labels_is_finite_at_the_extremes(name):
     each, _ = example_losses(experiment(name), np.zeros((1, 4)), np.array([[0.0, 1, 0, 1]]))
     extremes = np.array([[-100.0, -100, 100, 100]])
@@ -109,6 +112,17 @@ def test_neutral_options_give_cross_entropy(logits, targets):
     np.testing.assert_allclose(losses.focal(logits, labels, gamma=0.0), plain, rtol=1e-5)
     tolerant = losses.negative_tolerant(logits, labels, steepness=1.0, shift=0.0)
     np.testing.assert_allclose(tolerant, plain, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["logit_adjusted", "soft_labels"])
+def test_the_loss_is_least_where_its_method_says(name):
+    """A class's prior is adjusted to 0.5; soft labels are fitted as they are."""
+    rate = np.broadcast_to(COUNTS.positives / COUNTS.total, INPUT["labels"].shape)
+    each, labels = example_losses(experiment(name), targets=rate)
+    best = np.zeros(rate.shape) if name == "logit_adjusted" else logit(labels.vote_share)
+    slope = jax.grad(lambda z: each(z, INPUT["gate_pre"]).sum())
+    np.testing.assert_allclose(slope(best), 0, atol=1e-6)
+    assert (slope(best + 0.1) > 0).all()
 
 
 def test_targets_never_broadcast():

@@ -10,6 +10,7 @@ from madjax.errors import InputError
 from madjax.reporting.attention import modality_attention
 from madjax.reporting.figures import annotator_figure, frequency_figure
 from madjax.reporting.formats import Table, latex, markdown
+from madjax.reporting.parts import WRITERS
 from madjax.reporting.rows import read_rows
 from madjax.reporting.scores import score_table
 from madjax.runs.inputs import load_corpus
@@ -29,7 +30,7 @@ def folder(tmp_path_factory):
     make_corpus(folder / "corpus", (utterances, annotations, {"speech": arrays["speech"]}))
     (folder / "mine.py").write_text(OWN_METHOD)
     flags = ["--out=.", "--seeds=2", "--also=mine.py", *tiny_flags("corpus")]
-    result = command("experiments.tables", "table2", "table3", "figures", *flags, cwd=folder)
+    result = command("experiments.tables", *WRITERS, *flags, cwd=folder)
     assert result.returncode == 0, result.stderr
     return folder
 
@@ -40,9 +41,10 @@ def runs(folder, name):
 
 def test_table_2_has_every_row_and_agrees_with_the_runs(folder):
     table = pd.read_csv(folder / "table2.csv", index_col="method")
-    assert list(table.index[[0, 16, 19, 20]]) == ["ERM", "MAD-LM", "Heavy positives", "Always yes"]
+    names = ["ERM", "MAD-LM", "MAD-GP", "Heavy positives", "Always yes"]
+    assert list(table.index[[0, 16, 26, 27, 28]]) == names
     assert list(table["note"].dropna().index) == ["PoE (video-only)", "LM (video-only)"]
-    assert table["f1"].notna().sum() == 18 + 1 + 4
+    assert table["f1"].notna().sum() == 26 + 1 + 4
 
     def mean(name, key):
         metrics = [json.loads((run / "metrics.json").read_text()) for run in runs(folder, name)]
@@ -59,7 +61,18 @@ def test_table_2_has_every_row_and_agrees_with_the_runs(folder):
 
 def test_every_method_trains_differently(folder):
     scores = [path.read_bytes() for path in folder.glob("runs/*/scores.csv")]
-    assert len(set(scores)) == len(scores) == 2 * 18
+    # Logistic regression draws no random numbers.
+    assert len(set(scores)) + 1 == len(scores) == 2 * 26
+
+
+def test_the_ranking_is_by_tuned_f1_and_against_its_first_row(folder):
+    ranking = pd.read_csv(folder / "ranking.csv", index_col="method")
+    table = pd.read_csv(folder / "table2.csv", index_col="method").loc[ranking.index]
+    assert len(ranking) == 26
+    assert ranking["f1_tuned"].is_monotonic_decreasing
+    assert ranking["f1_tuned"].tolist() == table["f1_tuned"].tolist()
+    lead = ranking["f1_tuned"].iloc[0] - ranking["f1_tuned"]
+    np.testing.assert_allclose(ranking["behind"][1:], lead[1:], atol=1e-5)
 
 
 def test_bias_models_are_shared(folder):
@@ -82,7 +95,9 @@ def test_a_sweep_redoes_only_what_is_unfinished_or_changed(folder, tmp_path, cap
 def test_report_writes_every_file_from_run_folders_alone(folder, tmp_path):
     result = command("report", *runs(folder, "mad-lm"), *runs(folder, "erm"), f"--out={tmp_path}")
     assert "Gains are over ERM" in result.stdout
-    tables = {f"table{n}.{kind}" for n in (2, 3) for kind in ("csv", "md", "tex")}
+    tables = {
+        f"{t}.{kind}" for t in ("table2", "table3", "ranking") for kind in ("csv", "md", "tex")
+    }
     figures = {f"figure{n}.{kind}" for n in (1, 3) for kind in ("pdf", "png")}
     assert {path.name for path in tmp_path.iterdir()} == tables | figures
 
