@@ -11,10 +11,11 @@ OUT ?= results/$(if $(CORPUS),$(shell basename "$(CORPUS)"),simulated)
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 PEERS := $(VENV)/.peers
-TABLES = $(BIN)/python -m madjax.experiments.tables --out="$(OUT)" --config.data="$(CORPUS)" $(OPTIONS)
+SWEEP = --out="$(OUT)" --config.data="$(CORPUS)" $(OPTIONS)
+TABLES = $(BIN)/python -m madjax.experiments.tables $(SWEEP)
 NEEDS_DATA = $(if $(DATA),,$(error set DATA to the folder of public corpora; see docs/corpora.md))
 
-.PHONY: setup peers demo test lint table2 table3 figures tables tables-affects bench-aggregation
+.PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects bench-aggregation
 .NOTPARALLEL:
 
 setup: $(INSTALLED)
@@ -45,11 +46,14 @@ lint: $(INSTALLED)
 	cp -R madjax build/typed && cp -R data_tools experiments build/typed/madjax
 	$(BIN)/mypy build/typed/madjax benchmarks
 
-table2 table3 figures: $(INSTALLED)
+table2 table3 ranking figures: $(INSTALLED)
 	$(TABLES) $@
 
+ablation: $(INSTALLED)
+	$(BIN)/python -m madjax.experiments.ablation $(SWEEP)
+
 tables: $(INSTALLED) $(if $(DATA),tables-affects)
-	$(TABLES) table2 table3 figures
+	$(TABLES) table2 table3 ranking figures
 	$(if $(DATA),,@echo "The affects paper's tables need its votes: set DATA (docs/corpora.md).")
 
 tables-affects: $(INSTALLED)

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
+from scipy.special import logit
 
+from madjax.evaluation.record import with_logits
 from madjax.reporting.formats import Table
 from madjax.reporting.measures import gain, mean_and_spread, measure, setting, shown
 from madjax.reporting.rows import Row, baseline
@@ -32,6 +34,15 @@ def ranking_table(rows: Sequence[Row]) -> Table:
         f"seeds. ECE is the probabilities' expected calibration error. {setting(rows, base)}"
     )
     return Table(pd.DataFrame(lines), pd.DataFrame(map(_shown, lines)), caption)
+
+
+def tuned_on_val(row: Row) -> Row:
+    """A learner that sets its own thresholds, with those of every other method in their place."""
+    runs = [
+        run._replace(record=with_logits(run.record, logit(run.record.probabilities)))
+        for run in row.runs
+    ]
+    return Row("Thresholds tuned on val", runs)
 
 
 def _shown(values: dict[str, Any]) -> dict[str, str]:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from madjax.errors import InputError
+from madjax.experiments.ablation import VARIANTS
 from madjax.reporting.attention import modality_attention
 from madjax.reporting.figures import annotator_figure, frequency_figure
 from madjax.reporting.formats import Table, latex, markdown
@@ -73,6 +74,14 @@ def test_the_ranking_is_by_tuned_f1_and_against_its_first_row(folder):
     assert ranking["f1_tuned"].tolist() == table["f1_tuned"].tolist()
     lead = ranking["f1_tuned"].iloc[0] - ranking["f1_tuned"]
     np.testing.assert_allclose(ranking["behind"][1:], lead[1:], atol=1e-5)
+
+
+def test_each_part_of_the_ablation_gets_a_row(folder):
+    flags = ["--out=ablation", "--seeds=1", "--config.data=corpus"]
+    assert command("experiments.ablation", *flags, cwd=folder).returncode == 0
+    table = pd.read_csv(folder / "ablation" / "ablation.csv", index_col="method")
+    assert set(table.index) == {*VARIANTS, "Thresholds tuned on val"}
+    assert table.loc["No speakers", "ece"] != table.loc["MAD-GP", "ece"]
 
 
 def test_bias_models_are_shared(folder):

@@ -1,0 +1,43 @@
+"""MAD-GP without each of its parts, on any corpus. Takes `--config.FIELD=VALUE` flags."""
+
+import argparse
+from pathlib import Path
+
+from madjax import cli
+from madjax.experiments import best
+from madjax.flags import override, parse_with_overrides
+
+VARIANTS = {
+    "MAD-GP": {},
+    "No single votes": {"learner.votes": "0"},
+    "No speakers": {"learner.speakers": "false"},
+    "No context": {"learner.context": "false"},
+    "One threshold for all speakers": {"learner.own_threshold": "0"},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m madjax.experiments.ablation", description=__doc__
+    )
+    parser.add_argument("--out", type=Path, required=True, help="for results, and runs under it")
+    parser.add_argument("--seeds", type=int, default=5, choices=range(1, 101), metavar="N")
+    flags, overrides = parse_with_overrides(parser)
+    configs = [
+        override(best.get_config(), overrides | changes | {"name": name})
+        for name, changes in VARIANTS.items()
+    ]
+
+    from madjax.reporting.formats import write_formats
+    from madjax.reporting.ranking import ranking_table, tuned_on_val
+    from madjax.reporting.rows import read_rows
+    from madjax.runs.inputs import load_shared_corpus
+    from madjax.runs.sweep import sweep
+
+    swept = sweep(load_shared_corpus(configs), configs, flags.seeds, flags.out)
+    rows = read_rows([run for variant in swept for run in variant.runs])
+    print(write_formats(ranking_table([*rows, tuned_on_val(rows[0])]), flags.out / "ablation"))
+
+
+if __name__ == "__main__":
+    cli.run(main)
