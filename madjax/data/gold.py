@@ -49,8 +49,9 @@ def code_gold(
             f"row {rows.index[first[which[row]]]}; give each item one row"
         )
 
+    gold = Gold(items, labels.sets[labels.set_of_row[first]])
     notes = [f"Gold fixes the labels of {counted(len(items), 'item')}."]
-    if empty := int((~labels.sets.any(1))[labels.set_of_row[first]].sum()):
+    if empty := len(items) - np.count_nonzero(gold.chosen.any(1)):
         notes.append(f"Gold items with an empty answer, taken to have no label: {empty:,}.")
     notes += sorted(
         f"In gold, {old!r} was read as {new!r}." for old, new in labels.respelled.items()
@@ -61,5 +62,4 @@ def code_gold(
         notes.append(f"Only gold uses the classes {some_of(added)}.")
         chosen = np.pad(table.votes.chosen, ((0, 0), (0, len(added))))
         table = table._replace(votes=table.votes._replace(chosen=chosen), classes=labels.classes)
-    gold = Gold(items, labels.sets[labels.set_of_row[first]])
     return table._replace(account=(*table.account, *notes)), gold

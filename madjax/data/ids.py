@@ -1,6 +1,7 @@
 """Numbers ids in sorted order, so that the order of a table's rows changes nothing."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ def _rank_column(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         return column.cat.set_categories(ids).cat.codes.to_numpy(), ids
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
         codes, numbers = rank_numbers(column.to_numpy())
-        return codes, pd.Index(numbers, column.dtype)
+        return codes, pd.Index(numbers.astype(column.dtype))
     if isinstance(column.dtype, pd.StringDtype) and len(column) and not column.hasnans:
         codes = _rank_texts(pa.chunked_array(column).cast(pa.large_binary()))
         return codes, pd.Index(column.array.take(one_of_each(codes)))
@@ -77,20 +78,23 @@ def _rank_texts(texts: pa.ChunkedArray) -> np.ndarray:
         first, last = pc.min_max(texts).as_py().values()
         shared = next((n for n, byte in enumerate(first) if byte != last[n]), len(first))
     if longest - shared > _WORD_BYTES:
-        return _ranks(texts, lambda distinct: pc.sort_indices(distinct).to_numpy())[0]
-    numbers = []
+        return _ranks(texts, pc.sort_indices)[0]
+    numbers, start = np.empty(len(texts), np.uint64), 0
     for chunk in filter(len, texts.chunks):
         ends = pc.binary_slice(chunk, shared, longest) if shared else chunk
         padded = pc.ascii_rpad(ends.view(pa.large_string()), _WORD_BYTES, "\0")
-        numbers.append(np.frombuffer(padded.buffers()[2], ">u8", len(chunk)).astype(np.uint64))
-    return _ranks(pa.chunked_array(numbers), np.argsort)[0]
+        numbers[start : start + len(chunk)] = np.frombuffer(padded.buffers()[2], ">u8", len(chunk))
+        start += len(chunk)
+    return _ranks(pa.chunked_array([numbers]), np.argsort)[0]
 
 
 def _ranks(
-    values: pa.ChunkedArray, argsort: Callable[[pa.Array], np.ndarray]
+    values: pa.ChunkedArray, argsort: Callable[[pa.Array], Any]
 ) -> tuple[np.ndarray, pa.Array]:
+    """Sorts only the distinct values."""
     chunks = values.dictionary_encode().chunks
     distinct = chunks[-1].dictionary
     order, places = argsort(distinct), np.empty(len(distinct), np.int32)
     places[order] = np.arange(len(order))
-    return np.concatenate([places.take(chunk.indices) for chunk in chunks]), distinct.take(order)
+    codes = pa.array(places).take(pa.chunked_array([chunk.indices for chunk in chunks]))
+    return codes.to_numpy(), distinct.take(order)

@@ -30,7 +30,7 @@ def sort_rows(rows: CodedRows) -> CodedRows:
     item_bits, annotator_bits, answer_bits = (int(codes.max()).bit_length() for codes in rows[:3])
     if (bits := item_bits + annotator_bits + answer_bits) > 63:
         raise InputError("items times annotators times different answers is over the limit of 2^60")
-    keys = rows.item.astype(np.int32 if bits < 32 else np.int64)
+    keys: np.ndarray = rows.item.astype(np.int32 if bits < 32 else np.int64)
     for codes, width in (rows.annotator, annotator_bits), (rows.answer, answer_bits):
         keys <<= width
         keys |= codes

@@ -8,8 +8,7 @@ import pandas as pd
 
 from madjax.data.gold import Gold, code_gold
 from madjax.data.labels import SEPARATOR
-from madjax.data.layouts import Layout, read_layout
-from madjax.data.layouts.answers import ITEM, code_answers, read_answers, read_gold_answers
+from madjax.data.layouts import Layout, code_answers, read_answers, read_gold_answers, read_layout
 from madjax.data.tables import Table, find_table, load_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES
 from madjax.data.votes import VoteTable
@@ -72,7 +71,7 @@ def _speaker_table(given: VoteInput, votes: Table, corpus: Path | None, layout: 
 
 
 def _item_names(layout: Layout) -> list[str]:
-    return [*filter(None, [layout.item]), *ITEM]
+    return [*layout.item_names, *Layout().item_names]
 
 
 def _speaker_of_item(table: Table, layout: Layout, column: str, items: pd.Index) -> pd.Series:

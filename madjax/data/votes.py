@@ -1,6 +1,7 @@
 """Who gave which labels to which item, as integer codes."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -98,8 +99,8 @@ def _doubtful(classes: pd.Index) -> list[str]:
         for name in names
         if name in GAPS
     ]
-    letters = pd.Index([re.sub(r"[\W_]", "", name.casefold()) for name in names], object)
-    alike = classes[letters.duplicated(keep=False) & letters.map(str.isalpha).astype(bool)]
-    if len(alike):
+    letters = {name: re.sub(r"[\W_]", "", name.casefold()) for name in names}
+    uses = Counter(letters.values())
+    if alike := [name for name, key in letters.items() if uses[key] > 1 and key.isalpha()]:
         notes.append(f"Classes with the same letters count apart: {some_of(alike)}.")
     return notes

@@ -77,6 +77,11 @@ def test_marks_in_columns_of_classes(tmp_path, rows, expected):
     assert {who: labels for (_, who), labels in votes_of(table).items()} == expected
 
 
+def test_a_gap_among_ones_and_zeros_is_told(tmp_path):
+    table = read(tmp_path, "item,annotator,x,y\nu,a,0,1\nu,b,1", class_columns=["*"])
+    assert table.account[-1] == "Empty cells among 1 and 0, taken as 0: 1."
+
+
 def test_wildcards_leave_out_the_columns_that_describe_items(tmp_path):
     table = read(tmp_path, "item,Audio,a\nu,u.wav,x", annotator_columns=["*"])
     assert votes_of(table) == {("u", "a"): "x"}

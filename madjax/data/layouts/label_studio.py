@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from madjax.data.layouts.layout import Layout
-from madjax.data.layouts.ratings import parse_rule
 from madjax.data.tables import Table, column_key
 from madjax.data.tables.reading import records_table
 from madjax.data.tables.records import Record
@@ -43,7 +42,7 @@ def read_tasks(path: Path, tasks: list[Record], layout: Layout) -> tuple[Table, 
     # An annotation without a field chose nothing in it.
     blank = dict.fromkeys(fields)
     table = records_table(path, ((place, blank | row) for place, row in rows))
-    used = [layout.labels or "", *(parse_rule(rule).column for rule in layout.rules)]
+    used = [layout.labels or "", *(rule.column for rule in layout.parsed_rules)]
     if others := sorted(fields.keys() - {_ITEM, _ANNOTATOR, STATUS, *map(table.find, used)}):
         table = replace(table, notes=(*table.notes, f"Fields passed over: {some_of(others)}."))
     return table, layout._replace(item=_ITEM, annotator=_ANNOTATOR)

@@ -3,9 +3,10 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from madjax.data.labels import SEPARATOR
+from madjax.data.layouts.ratings import Rule, parse_rule
 from madjax.data.tables.text import read_text
 from madjax.errors import InputError, some_of
 
@@ -28,6 +29,23 @@ class Layout(NamedTuple):
     skip: Sequence[str] = ()  # answers that are no vote
     none: Sequence[str] = ()  # answers that are a vote for no label
     sheet: str | None = None
+
+    @property
+    def item_names(self) -> list[str]:
+        """The name that was given or else ours, then crowd-kit's."""
+        return [self.item] if self.item else ["item", "task"]
+
+    @property
+    def annotator_names(self) -> list[str]:
+        return [self.annotator] if self.annotator else ["annotator", "worker"]
+
+    @property
+    def label_names(self) -> list[str]:
+        return [self.labels] if self.labels else ["labels", "label"]
+
+    @property
+    def parsed_rules(self) -> list[Rule]:
+        return [parse_rule(text) for text in self.rules]
 
     def check(self) -> None:
         for first, second in (
@@ -58,7 +76,7 @@ def read_layout(corpus: Path) -> Layout:
         settings = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not TOML: {error}") from error
-    fields = {}
+    fields: dict[str, Any] = {}
     for key, value in settings.items():
         name = key.replace("-", "_")
         if name not in Layout._fields:

@@ -3,12 +3,13 @@
 import operator
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from madjax.data.tables import column_key
 from madjax.errors import InputError, some_of
 
 _COMPARISONS: dict[str, Callable[..., np.ndarray]] = {
@@ -50,7 +51,15 @@ def parse_rule(text: str) -> Rule:
     return Rule((parts["name"] or text).strip(), parts["column"].strip(), holds)
 
 
-def read_ratings(cells: pd.Series, source: str) -> np.ndarray:
+def apply_rules(rules: Sequence[Rule], cells: pd.DataFrame, source: str) -> np.ndarray:
+    """[rows, rules] chosen, from a column of ratings for each scale."""
+    if len(set(names := [rule.name for rule in rules])) < len(names):
+        raise InputError(f"two rules name the same class, among {some_of(names, 12)}")
+    ratings = {column_key(str(name)): _ratings(column, source) for name, column in cells.items()}
+    return np.column_stack([rule.holds(ratings[column_key(rule.column)]) for rule in rules])
+
+
+def _ratings(cells: pd.Series, source: str) -> np.ndarray:
     codes, texts = pd.factorize(cells)
     numbers = np.array([_number(text) for text in texts], float)[codes]
     for row, text in cells[np.isnan(numbers)].head(1).items():

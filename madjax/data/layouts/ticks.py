@@ -11,8 +11,8 @@ _NO = {"0", "false", "no", "n", "off", "\N{MULTIPLICATION SIGN}"}
 _CROSS = "x"  # a tick where it is the only mark, and otherwise as likely a no
 
 
-def read_ticks(cells: pd.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray]:
-    """[rows, K] chosen, and [rows] skipped: wholly empty in a table that writes its noes."""
+def read_ticks(cells: pd.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """[rows, K] chosen; [rows] skipped, as wholly empty in a table that writes its noes; notes."""
     coded = {name: pd.factorize(column) for name, column in cells.items()}
     marks = {name: [label_key(text) for text in texts] for name, (_, texts) in coded.items()}
     used = {mark for column in marks.values() for mark in column}
@@ -26,4 +26,7 @@ def read_ticks(cells: pd.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray
                     "not 1 or 0; ratings on a scale need a --rule"
                 )
         chosen[:, position] = np.array([mark in yes for mark in marks[name]], bool)[codes]
-    return chosen, (cells == "").all(axis="columns").to_numpy() & bool(used & _NO)
+    gaps = (cells == "").to_numpy() & bool(used & _NO)
+    skipped = gaps.all(axis=1)
+    count = gaps[~skipped].sum()
+    return chosen, skipped, [f"Empty cells among 1 and 0, taken as 0: {count:,}."] if count else []

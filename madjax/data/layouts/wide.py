@@ -1,12 +1,13 @@
-"""Unfolds a table with a column per annotator, or per item, into a row per answer."""
+"""Selects the answers in a table with a column per annotator, or per item."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
 from madjax.data.labels import GAPS, label_key, split_cell
+from madjax.data.layouts.answers import Selection
 from madjax.data.layouts.layout import Layout
 from madjax.data.tables import Table, column_key
 from madjax.errors import InputError, some_of
@@ -16,8 +17,39 @@ _VERDICTS = {"gold", "consensus", "final", "label", "labels"}
 _FEWEST_TO_JUDGE = 5
 
 
-def unfold(table: Table, ids: pd.Series, names: Sequence[str], layout: Layout) -> pd.DataFrame:
-    """The row's id, the column's name and the cell. Unused ids and names stay as categories."""
+def select_wide(table: Table, layout: Layout, spared: Collection[str]) -> Selection:
+    scales = {column_key(rule.column): rule.column for rule in layout.parsed_rules}
+    if len(scales) > 1:
+        raise InputError("each cell of a wide table holds one rating, so the rules need one scale")
+    ids = _row_ids(table, layout)
+    patterns = layout.annotator_columns or layout.item_columns
+    names = table.matching(patterns, {ids.name, *spared})
+    of_row, of_column, cells = _unfold(table, ids, names, layout)
+    _refuse_gaps(table.source, cells, layout)
+
+    kind = "annotators" if layout.annotator_columns else "items"
+    notes = [f"Columns of {kind}: {some_of(names, 12)}.", *table.note_unused([ids.name, *names])]
+    if empty := len(ids) * len(names) - len(cells):
+        notes.append(f"Empty cells, taken as not looked at: {empty:,}.")
+    pair = [of_row, of_column] if layout.annotator_columns else [of_column, of_row]
+    answers = cells.to_frame(next(iter(scales.values()), "labels"))
+    return Selection(pd.concat(pair, axis="columns"), answers, np.zeros(len(cells), bool), notes)
+
+
+def _row_ids(table: Table, layout: Layout) -> pd.Series:
+    if layout.annotator_columns:
+        name = table.need(*layout.item_names, advice="give --item")
+    elif layout.annotator or table.find(*layout.annotator_names):
+        name = table.need(*layout.annotator_names)
+    else:  # an anonymous form
+        return "row " + table.cells.index.to_series().astype(str)
+    return table.pick([name])[name]
+
+
+def _unfold(
+    table: Table, ids: pd.Series, names: Sequence[str], layout: Layout
+) -> tuple[pd.Series, pd.Series, pd.Series]:
+    """Each answer's row id, column name and cell. Unused ids and names stay as categories."""
     if not names:
         raise InputError(f"{table.source}: has no column of answers beside {ids.name!r}")
     if len(ids) and column_key(ids.iloc[-1]) in _SUMMARIES:
@@ -31,21 +63,21 @@ def unfold(table: Table, ids: pd.Series, names: Sequence[str], layout: Layout) -
         _check_answers_alike(table.source, filled, layout)
     answers = pd.concat(filled)
     column = np.repeat(np.arange(len(names)), list(map(len, filled)))
-    rows = pd.DataFrame(
-        {
-            "row": ids.astype("category").array.take(answers.index.to_numpy()),
-            "column": pd.Categorical.from_codes(column, pd.Index(names)),
-            "cell": answers.array,
-        },
-        ids.index[answers.index],
+    rows = ids.index[answers.index]
+    return (
+        ids.astype("category").iloc[answers.index],
+        pd.Series(pd.Categorical.from_codes(column, pd.Index(names)), rows),
+        answers.set_axis(rows),
     )
+
+
+def _refuse_gaps(source: str, cells: pd.Series, layout: Layout) -> None:
     if not (layout.skip or any(layout.none) or layout.classes):
-        for row, text in rows["cell"][rows["cell"].isin(GAPS)].head(1).items():
+        for row, text in cells[cells.isin(GAPS)].head(1).items():
             raise InputError(
-                f"{table.source}, row {row}: {text!r} may be a gap or a label; give --skip={text} "
-                "for a gap, or list it in --classes"
+                f"{source}, row {row}: {text!r} may be a gap or a label; give --skip={text} for a "
+                "gap, or list it in --classes"
             )
-    return rows
 
 
 def _check_answers_alike(source: str, columns: list[pd.Series], layout: Layout) -> None:

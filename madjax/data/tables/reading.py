@@ -128,7 +128,7 @@ def _stripped(
         stripped = pc.utf8_trim(chunk, grid.PADDING)
         lengths = pc.binary_length(stripped).fill_null(0).to_numpy()
         if lengths.max(initial=0) > grid.MOST_CELL_BYTES:
-            where = f"{path}, row {rows[start + lengths.argmax()]}"
+            where = f"{path}, row {rows[start + int(lengths.argmax())]}"
             check_limit(where, lengths.max(), grid.MOST_CELL_BYTES, "bytes in a cell")
         filled[start : start + len(chunk)] = lengths > 0
         start += len(chunk)

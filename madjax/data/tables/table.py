@@ -78,6 +78,10 @@ class Table:
             )
         return cells.fillna("") if lacking else cells
 
+    def note_unused(self, used: Sequence[Hashable]) -> list[str]:
+        others = self.cells.columns.drop(["", *used], errors="ignore")
+        return [f"Columns passed over: {some_of(others, 12)}."] if len(others) else []
+
     def _lacks(self, name: str, advice: str = "") -> InputError:
         names = some_of(filter(None, self.cells.columns), _MOST_NAMES_SHOWN)
         return InputError(

@@ -1,0 +1,65 @@
+"""Reads a file of votes or gold, in any format and layout."""
+
+from collections.abc import Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from madjax.data.layouts import label_studio
+from madjax.data.layouts.answers import Answers, code_answers, interpret
+from madjax.data.layouts.layout import Layout
+from madjax.data.layouts.long import select_long
+from madjax.data.layouts.wide import select_wide
+from madjax.data.tables import Table, column_key, load_table
+from madjax.data.tables.reading import JSON, records_table
+from madjax.data.tables.records import read_records
+from madjax.data.votes import VoteTable
+
+_STANDARD = Layout()
+_GOLD = (*_STANDARD.label_names, "true_label", "gold")
+_ABOUT_ITEMS = ("conversation", "split", "audio", "video", "listener_video", "start", "end", "text")
+
+
+def read_votes(path: Path, layout: Layout = _STANDARD, repeats: str = "distinct") -> VoteTable:
+    return code_answers(read_answers(path, layout), layout.separator, repeats)
+
+
+def read_answers(path: Path, layout: Layout, speaker: str = "speaker") -> Answers:
+    """No wildcard takes the column `speaker`, or another of the utterances' standard columns."""
+    layout.check()
+    answers = [rule.column for rule in layout.parsed_rules] or layout.label_names
+    table, layout = _load(path, layout, [*layout.item_names, *layout.annotator_names, *answers])
+    described = {column_key(speaker), *_ABOUT_ITEMS}
+    spared = {name for name in table.cells.columns if column_key(name) in described}
+    if layout.annotator_columns or layout.item_columns:
+        return interpret(table, select_wide(table, layout, spared), layout)
+    ids = [
+        table.need(*layout.item_names, advice="give --item, or --item-columns"),
+        table.need(*layout.annotator_names, advice="give --annotator, or --annotator-columns"),
+    ]
+    return interpret(table, select_long(table, ids, layout, spared), layout)
+
+
+def read_gold_answers(path: Path, votes: Layout, classes: Sequence[str]) -> Answers:
+    """A row per item. Its columns have the standard names or the votes', or are the `classes`."""
+    layout = Layout(votes.item, labels=votes.labels, rules=votes.rules, skip=votes.skip)
+    ratings = [rule.column for rule in layout.parsed_rules]
+    sought = [*layout.item_names, *_STANDARD.item_names, *layout.label_names, *_GOLD, *ratings]
+    table, layout = _load(path, layout, sought)
+    ids = [table.need(*layout.item_names, *_STANDARD.item_names)]
+    if named := table.find(*layout.label_names, *_GOLD):
+        layout = layout._replace(labels=named, rules=(), none=votes.none)
+    elif classes and all(map(table.find, classes)):
+        layout = layout._replace(class_columns=classes, rules=())
+    elif not ratings:
+        table.need("labels", advice="gold needs that, or a column of 1 and 0 for each class")
+    return interpret(table, select_long(table, ids, layout), layout)
+
+
+def _load(path: Path, layout: Layout, sought: Sequence[str]) -> tuple[Table, Layout]:
+    if path.suffix.lower() not in JSON or layout.sheet:
+        return load_table(path, sought, layout.sheet), layout
+    records = read_records(path)
+    first = list(islice(records, 1))
+    if first and label_studio.is_task(first[0][1]):
+        return label_studio.read_tasks(path, [*first, *records], layout)
+    return records_table(path, chain(first, records)), layout
