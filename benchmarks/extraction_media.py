@@ -40,12 +40,14 @@ def write_recording(
         video: Any = None
         if sound is not None:
             layout = "mono" if len(sound) == 1 else "stereo"
-            codec = "pcm_s16le" if path.suffix == ".wav" else "aac"
-            audio = container.add_stream(codec, sample_rate, layout=layout)
+            # FFmpeg's default AAC coder can loop for ever on a pure tone.
+            quick = {"aac_coder": "fast", "b": str(3 * sample_rate * len(sound))}
+            codec, settings = ("pcm_s16le", {}) if path.suffix == ".wav" else ("aac", quick)
+            audio = container.add_stream(codec, sample_rate, settings, layout=layout)
         for time, picture in pictures:
             if video is None:
                 video = container.add_stream("libx264", RATE, {"preset": "veryfast"} | options)
-                video.height, video.width = picture.shape[:2]
+                video.codec_context.height, video.codec_context.width = picture.shape[:2]
                 video.codec_context.time_base = Fraction(1, 600)
                 video.set_display_rotation(rotation)
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")

@@ -1,7 +1,6 @@
 """Fills streams from recordings and text, redoing only what is missing, changed or damaged."""
 
 import logging
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Mapping
@@ -21,8 +20,8 @@ from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
 
-# Each holds one open recording. JAX spreads an encoder over the cores by itself.
-_WORKERS = min(max(os.cpu_count() or 1, 2), 4)
+# Each holds one open recording. JAX and FFmpeg spread their work over more cores by themselves.
+_WORKERS = 4
 
 
 class Target(NamedTuple):

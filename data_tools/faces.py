@@ -11,11 +11,11 @@ import skimage.data
 import skimage.feature
 
 HOLD_SECONDS = 3.0  # how long before and after a sighting the face is taken to be there
-_SEARCH_SECONDS = 1.0  # between searches of the whole picture, which are slow
 _MARGIN = 1.6  # a crop's side over the detected face's, so that it holds the whole head
 _WINDOW = 24  # the cascade's side in pixels
-# Sides that are searched for, as shares of the picture's shorter side. Large faces cost far less.
-_SIZES = ((1 / 5, 1), (1 / 16, 1 / 4))
+# The sides that are searched for, as shares of the picture's shorter side, and the seconds between
+# such searches. Small faces cost six times as much.
+_SEARCHES = {(1 / 5, 1.0): 1.0, (1 / 12, 1 / 4): HOLD_SECONDS}
 
 
 class Face(NamedTuple):
@@ -35,7 +35,7 @@ class FaceTrack:
     def __init__(self, size: int) -> None:
         self._size = size
         self._face: Face | None = None
-        self._seen = self._searched = -math.inf
+        self._seen, self._searched = -math.inf, dict.fromkeys(_SEARCHES, -math.inf)
         self._waiting: deque[tuple[float, np.ndarray]] = deque()
 
     def look(self, time: float, picture: np.ndarray) -> None:
@@ -44,11 +44,17 @@ class FaceTrack:
         if found and self._face:
             # Halfway, since detections jitter.
             found = Face(*np.mean([found, self._face], axis=0))
-        elif time - self._searched > _SEARCH_SECONDS - 1e-6:
-            found, self._searched = find_face(picture), time
-            # While the face is only turned away, something smaller is not it.
-            if found and self._face and self._holds(time) and found.side < self._face.side / 1.5:
-                found = None
+        for sides, interval in _SEARCHES.items():
+            if not found and time - self._searched[sides] > interval - 1e-6:
+                found, self._searched[sides] = find_face(picture, *sides), time
+                # While the face is only turned away, something smaller is not it.
+                if (
+                    found
+                    and self._face
+                    and self._holds(time)
+                    and found.side < self._face.side / 1.5
+                ):
+                    found = None
         if found:
             self._face, self._seen = found, time
 
@@ -71,16 +77,13 @@ class FaceTrack:
         return abs(time - self._seen) <= HOLD_SECONDS
 
 
-def find_face(picture: np.ndarray) -> Face | None:
-    """The largest face that looks roughly towards the camera."""
+def find_face(picture: np.ndarray, least: float, most: float) -> Face | None:
+    """The largest face between those shares of the picture that looks roughly at the camera."""
     short = min(picture.shape[:2])
-    for least, most in _SIZES:
-        faces = _detect(picture, max(least * short, _WINDOW), most * short, votes=4)
-        # Patterns that pass for a face at one scale seldom do at another.
-        for face in sorted(faces, key=lambda face: -face.side):
-            if confirmed := find_near(picture, face):
-                return confirmed
-    return None
+    faces = _detect(picture, max(least * short, _WINDOW), most * short, votes=4)
+    # Patterns that pass for a face at one scale seldom do at another.
+    confirmed = (find_near(picture, face) for face in sorted(faces, key=lambda face: -face.side))
+    return next(filter(None, confirmed), None)
 
 
 def find_near(picture: np.ndarray, face: Face) -> Face | None:

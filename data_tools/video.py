@@ -34,7 +34,7 @@ class Video:
         with media.open_recording(self.path) as container:
             track, zero = media.first_track(container, "video", self.path), media.origin(container)
             assert isinstance(track, av.VideoStream)
-            track.thread_type = "AUTO"
+            track.codec_context.thread_type = "AUTO"
             self._pixel_aspect = float(track.sample_aspect_ratio or 1)
             shown, tick = None, float(track.time_base or 1)
             for frame in chain(_decode(track, container.demux(track), times + zero), [None]):

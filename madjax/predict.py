@@ -32,7 +32,7 @@ def main() -> None:
         utterances = read_utterances(flags.corpus)
         documents = elan_files(flags.corpus, utterances, flags.out / "elan", predictions.labels)
     for name, file in files.items():
-        write_table(flags.out / file, getattr(predictions, name).reset_index())
+        write_table(flags.out / file, getattr(predictions, name).reset_index(allow_duplicates=True))
     for path, content in documents.items():
         write_whole(path, content)
     print(f"Wrote model labels for {len(predictions.labels):,} items to {flags.out}")

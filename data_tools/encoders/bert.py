@@ -3,9 +3,9 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 import tokenizers
@@ -14,6 +14,7 @@ from madjax.data import store
 from madjax.data.files import read_json
 from madjax.data_tools.encoders import pretrained, transformer
 from madjax.errors import InputError
+from madjax.types import Array
 
 _TOKENIZER, _SENTENCE_CONFIG = "tokenizer.json", "sentence_bert_config.json"
 _NAMES = {
@@ -29,15 +30,11 @@ _NAMES = {
 _FEWEST_TOKENS = 8
 
 
-class BertNetwork(nn.Module):
-    shape: transformer.Shape
-
-    @nn.compact
-    def __call__(self, embedded: jax.Array, present: jax.Array) -> jax.Array:
-        """From embedded tokens [rows, T, width] to sentences [rows, width]."""
-        x = transformer.layer_norm(self.shape, "norm")(embedded)
-        x = transformer.transform(self.shape, x, present)
-        return x.mean(axis=1, where=present[..., None])
+def bert(shape: transformer.Shape, params: Any, embedded: Array, present: Array) -> jax.Array:
+    """From embedded tokens [rows, T, width] to sentences [rows, width]."""
+    x = transformer.normalise(shape, params["norm"], embedded)
+    x = transformer.transform(shape, params["layers"], x, present)
+    return x.mean(axis=1, where=present[..., None])
 
 
 class Bert:
@@ -57,17 +54,15 @@ class Bert:
             self.width,
             config["num_attention_heads"],
             config["intermediate_size"],
-            config["num_hidden_layers"],
             config["layer_norm_eps"],
             norm_first=False,
             dtype=pretrained.compute_dtype(),
         )
         params = {
             "norm": pretrained.flax_layer(tensors, "embeddings.LayerNorm"),
-            "layers": transformer.stacked_layers(tensors, _NAMES, shape.depth),
+            "layers": transformer.layer_params(tensors, _NAMES, config["num_hidden_layers"]),
         }
-        self.variables: Any = jax.device_put({"params": params})
-        self.forward = jax.jit(BertNetwork(shape).apply)
+        self.forward, self.params = partial(bert, shape), jax.device_put(params)
         # The vocabulary is most of the model and is only looked up, so it stays on the host.
         self._words = tensors["embeddings.word_embeddings.weight"]
         self._positions = (
@@ -95,7 +90,7 @@ class Bert:
         for row, ids in enumerate(windows):
             embedded[row, : len(ids)] = self._words[ids] + self._positions[: len(ids)]
             lengths[row] = len(ids)
-        sentences = self.forward(self.variables, embedded, np.arange(size) < lengths)
+        sentences = self.forward(self.params, embedded, np.arange(size) < lengths)
         return np.asarray(sentences)[: len(windows)]
 
 

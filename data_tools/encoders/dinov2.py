@@ -1,5 +1,7 @@
 """DINOv2 (Oquab et al., 2024): the class token of a vision transformer."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cv2
@@ -25,35 +27,30 @@ _NAMES = {
 }
 
 
-class Dinov2(nn.Module):
-    shape: transformer.Shape
-    patch: int
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        width, side = self.shape.width, (self.patch, self.patch)
-        patches = nn.Conv(width, side, side, "VALID", dtype=self.shape.dtype, name="patches")(x)
-        # The class token's own value is part of the first position.
-        x = jnp.pad(patches.reshape(len(x), -1, width), ((0, 0), (1, 0), (0, 0)))
-        x = x + self.get_variable("params", "positions")
-        x = transformer.transform(self.shape, x, jnp.ones(x.shape[:2], bool))
-        return transformer.layer_norm(self.shape, "norm")(x[:, 0])
+def dinov2(shape: transformer.Shape, params: Any, pictures: jax.Array) -> jax.Array:
+    side = params["patches"]["kernel"].shape[:2]
+    conv = nn.Conv(shape.width, side, side, "VALID", dtype=shape.dtype)
+    patches = jnp.asarray(conv.apply({"params": params["patches"]}, pictures))
+    # The class token's own value is part of the first position.
+    x = jnp.pad(patches.reshape(len(pictures), -1, shape.width), ((0, 0), (1, 0), (0, 0)))
+    x = x + params["positions"]
+    x = transformer.transform(shape, params["layers"], x, np.ones(x.shape[:2], bool))
+    return transformer.normalise(shape, params["norm"], x[:, 0])
 
 
-def load(model: Pretrained, size: int, dtype: Any) -> tuple[nn.Module, dict[str, Any], int]:
+def load(model: Pretrained, size: int, dtype: Any) -> tuple[Callable[..., Any], Any, int]:
     """The network for pictures of that size, its parameters and its width."""
     config, tensors = model.config, model.tensors
     if config["use_swiglu_ffn"]:
         raise InputError(f"{model.name}: madjax runs DINOv2 small, base and large, and not giant")
     width, depth = config["hidden_size"], config["num_hidden_layers"]
     heads, hidden = config["num_attention_heads"], int(width * config["mlp_ratio"])
-    shape = transformer.Shape(width, heads, hidden, depth, config["layer_norm_eps"], True, dtype)
-    layers = transformer.stacked_layers(tensors, _NAMES, depth)
-    for number, part in ((1, "mix"), (2, "reduce")):
-        names = [f"encoder.layer.{layer}.layer_scale{number}.lambda1" for layer in range(depth)]
-        scale = np.stack([tensors[name] for name in names])
-        layers[part]["kernel"] *= scale[:, None]
-        layers[part]["bias"] *= scale
+    shape = transformer.Shape(width, heads, hidden, config["layer_norm_eps"], True, dtype)
+    layers = transformer.layer_params(tensors, _NAMES, depth)
+    for number, layer in enumerate(layers):
+        for part, name in (("mix", "layer_scale1"), ("reduce", "layer_scale2")):
+            scale = tensors[f"encoder.layer.{number}.{name}.lambda1"]
+            layer[part] = {kind: values * scale for kind, values in layer[part].items()}
     first, grid = np.split(tensors["embeddings.position_embeddings"][0], [1])
     grid = _resized(grid, size // config["patch_size"])
     params = {
@@ -62,7 +59,7 @@ def load(model: Pretrained, size: int, dtype: Any) -> tuple[nn.Module, dict[str,
         "layers": layers,
         "norm": flax_layer(tensors, "layernorm"),
     }
-    return Dinov2(shape, config["patch_size"]), params, width
+    return partial(dinov2, shape), params, width
 
 
 def _resized(grid: np.ndarray, side: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Encodes an utterance's pictures with one of the image networks, a frame for each."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
@@ -30,10 +29,8 @@ class ImageEncoder:
         network, params, self.width = family.load(model, SIZE, pretrained.compute_dtype())
         settings = {"frame_rate": frame_rate, "crop_faces": crop_faces}
         self.identity = store.Encoder(encoder, model.digest, settings)
-        self.variables: Any = jax.device_put({"params": params})
-        self.forward = jax.jit(
-            lambda variables, pixels: network.apply(variables, (pixels - _MEAN) / _DEVIATION)
-        )
+        self.forward = lambda params, pixels: network(params, _standardised(pixels))
+        self.params = jax.device_put(params)
         # One picture's maps fit a CPU's cache.
         self.batch = 16 if pretrained.on_accelerator() else 1
 
@@ -41,5 +38,10 @@ class ImageEncoder:
         pictures = np.concatenate(inputs)
         padded = np.pad(pictures, [(0, -len(pictures) % self.batch), (0, 0), (0, 0), (0, 0)])
         batches = padded.reshape(-1, self.batch, *pictures.shape[1:])
-        frames = np.concatenate([self.forward(self.variables, batch) for batch in batches])
+        frames = np.concatenate([self.forward(self.params, batch) for batch in batches])
         return np.split(frames, np.cumsum([len(pictures) for pictures in inputs]))[:-1]
+
+
+@jax.jit
+def _standardised(pixels: jax.Array) -> jax.Array:
+    return (pixels - _MEAN) / _DEVIATION

@@ -1,5 +1,6 @@
 """MobileNetV3-Small (Howard et al., 2019) from timm's weights: its last feature map's mean."""
 
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -68,7 +69,7 @@ class MobileNet(nn.Module):
         return nn.hard_swish(Convolution(self.dtype, name="last")(x)).mean(axis=(1, 2))
 
 
-def load(model: Pretrained, size: int, dtype: Any) -> tuple[nn.Module, dict[str, Any], int]:
+def load(model: Pretrained, size: int, dtype: Any) -> tuple[Callable[..., Any], Any, int]:
     """The network, its parameters and its width."""
     tensors = model.tensors
     params: dict[str, Any] = {
@@ -87,7 +88,7 @@ def load(model: Pretrained, size: int, dtype: Any) -> tuple[nn.Module, dict[str,
         if f"{name}.se.conv_reduce.weight" in tensors:
             params[name]["squeeze"] = flax_layer(tensors, f"{name}.se.conv_reduce")
             params[name]["excite"] = flax_layer(tensors, f"{name}.se.conv_expand")
-    return MobileNet(dtype), params, len(params["last"]["bias"])
+    return jax.jit(MobileNet(dtype).apply), {"params": params}, len(params["last"]["bias"])
 
 
 def _folded(tensors: Tensors, convolution: str, norm: str) -> Tensors:

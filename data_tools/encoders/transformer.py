@@ -1,22 +1,21 @@
 """The stack of transformer layers that Whisper, BERT and DINOv2 share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from madjax.data_tools.encoders.pretrained import Tensors, flax_layer
+from madjax.types import Array
 
 
 class Shape(NamedTuple):
     width: int
     heads: int
     hidden: int
-    depth: int
     epsilon: float
     norm_first: bool  # whether a norm comes before each branch, or after its sum
     dtype: Any
@@ -26,7 +25,7 @@ class Layer(nn.Module):
     shape: Shape
 
     @nn.compact
-    def __call__(self, x: jax.Array, present: jax.Array) -> tuple[jax.Array, None]:
+    def __call__(self, x: jax.Array, present: jax.Array) -> jax.Array:
         dense = partial(nn.Dense, dtype=self.shape.dtype)
 
         def attention(x: jax.Array) -> jax.Array:
@@ -42,32 +41,47 @@ class Layer(nn.Module):
             return dense(self.shape.width, name="reduce")(hidden)
 
         for branch, name in ((attention, "first_norm"), (feed_forward, "second_norm")):
-            norm = layer_norm(self.shape, name)
+            norm = _layer_norm(self.shape, name)
             x = x + branch(norm(x)) if self.shape.norm_first else norm(x + branch(x))
-        return x, None
+        return x
 
 
-def transform(shape: Shape, x: jax.Array, present: jax.Array) -> jax.Array:
-    """Inside a module, runs [rows, T, width] through the layers. `present` is [rows, T]."""
-    layers = nn.scan(Layer, variable_axes={"params": 0}, in_axes=nn.broadcast, length=shape.depth)
-    return layers(shape, name="layers")(x.astype(jnp.float32), present)[0]
+def transform(shape: Shape, layers: Sequence[Any], x: jax.Array, present: Array) -> jax.Array:
+    """Runs [rows, T, width] through the layers. `present` is [rows, T].
+
+    One program serves every layer. Scanning over stacked weights would copy them on each call.
+    """
+    for params in layers:
+        x = _apply_layer(shape, params, x, present)
+    return x
 
 
-def layer_norm(shape: Shape, name: str) -> nn.LayerNorm:
-    return nn.LayerNorm(shape.epsilon, use_fast_variance=False, name=name)
+@partial(jax.jit, static_argnames="shape")
+def normalise(shape: Shape, params: Tensors, x: Array) -> jax.Array:
+    return jnp.asarray(_layer_norm(shape).apply({"params": params}, x))
 
 
 def gelu(x: jax.Array) -> jax.Array:
     return x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2
 
 
-def stacked_layers(tensors: Tensors, names: Mapping[str, str], depth: int) -> dict[str, Any]:
+def layer_params(
+    tensors: Tensors, names: Mapping[str, str], depth: int
+) -> list[dict[str, Tensors]]:
     """`names` gives each part of `Layer` its official name, with {} for the layer's number."""
-    layers = [
+    return [
         {ours: flax_layer(tensors, theirs.format(number)) for ours, theirs in names.items()}
         for number in range(depth)
     ]
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *layers)
+
+
+@partial(jax.jit, static_argnames="shape")
+def _apply_layer(shape: Shape, params: Any, x: jax.Array, present: jax.Array) -> jax.Array:
+    return jnp.asarray(Layer(shape).apply({"params": params}, x, present))
+
+
+def _layer_norm(shape: Shape, name: str | None = None) -> nn.LayerNorm:
+    return nn.LayerNorm(shape.epsilon, use_fast_variance=False, name=name)
 
 
 def _attend(query: jax.Array, key: jax.Array, value: jax.Array, present: jax.Array) -> jax.Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -14,13 +15,14 @@ from madjax.data import store
 from madjax.data_tools.audio import SAMPLE_RATE
 from madjax.data_tools.encoders import pretrained, transformer
 from madjax.errors import InputError
+from madjax.types import Array
 
 NATIVE_RATE = 50  # frames a second
 _WINDOW, _HOP = 400, 160  # samples
 _SHORTEST = SAMPLE_RATE // 10
 _LONGEST = 30 * SAMPLE_RATE
 # Clips are masked to the next of these frame counts, each of which compiles once.
-_BUCKETS = (64, 128, 160, 192, 256, 320, 400, 512, 768, 1024, 1500)
+_BUCKETS = (32, 64, *range(96, 256, 16), *range(256, 512, 32), *range(512, 1500, 128), 1500)
 _NAMES = {
     "query": "layers.{}.self_attn.q_proj",
     "key": "layers.{}.self_attn.k_proj",
@@ -33,22 +35,11 @@ _NAMES = {
 }
 
 
-class WhisperNetwork(nn.Module):
-    shape: transformer.Shape
-
-    @nn.compact
-    def __call__(self, samples: jax.Array, length: jax.Array) -> jax.Array:
-        """Encodes padded samples into [T, width]. The first `length` of 2 T spectra are real."""
-        mel = _log_mel(samples, length, self.get_variable("constants", "bands"))
-        real = jnp.arange(len(mel)) < length
-        # Zeros past the end are what each convolution would pad an unmasked clip with.
-        x = mel
-        for stride, name in ((1, "conv1"), (2, "conv2")):
-            conv = nn.Conv(self.shape.width, 3, stride, 1, dtype=self.shape.dtype, name=name)
-            x = transformer.gelu(conv(x * real[:, None]))
-        x = x + self.get_variable("constants", "positions")[: len(x)]
-        x = transformer.transform(self.shape, x[None], real[None, ::2])
-        return transformer.layer_norm(self.shape, "layer_norm")(x[0])
+def whisper(shape: transformer.Shape, params: Any, samples: Array, length: Array) -> jax.Array:
+    """Encodes padded samples into [1, T, width]. The first `length` of 2 T spectra are real."""
+    x, present = _embed(shape, params["front"], samples, length)
+    x = transformer.transform(shape, params["layers"], x, present)
+    return transformer.normalise(shape, params["norm"], x)
 
 
 class Whisper:
@@ -64,17 +55,18 @@ class Whisper:
             self.width,
             config["encoder_attention_heads"],
             config["encoder_ffn_dim"],
-            config["encoder_layers"],
             epsilon=1e-5,
             norm_first=True,
             dtype=pretrained.compute_dtype(),
         )
-        params = {n: pretrained.flax_layer(tensors, n) for n in ("conv1", "conv2", "layer_norm")}
-        params["layers"] = transformer.stacked_layers(tensors, _NAMES, shape.depth)
         bands = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=_WINDOW, n_mels=config["num_mel_bins"])
-        constants = {"bands": bands.T, "positions": tensors["embed_positions.weight"]}
-        self.variables: Any = jax.device_put({"params": params, "constants": constants})
-        self.forward = jax.jit(WhisperNetwork(shape).apply)
+        front = {name: pretrained.flax_layer(tensors, name) for name in ("conv1", "conv2")}
+        params = {
+            "front": {**front, "bands": bands.T, "positions": tensors["embed_positions.weight"]},
+            "layers": transformer.layer_params(tensors, _NAMES, config["encoder_layers"]),
+            "norm": pretrained.flax_layer(tensors, "layer_norm"),
+        }
+        self.forward, self.params = partial(whisper, shape), jax.device_put(params)
 
     def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [self._encode_clip(samples) for samples in inputs]
@@ -96,7 +88,20 @@ class Whisper:
         bucket = next(size for size in _BUCKETS if size >= frames)
         centred = np.pad(samples.astype(np.float32), _WINDOW // 2, "reflect")
         padded = librosa.util.fix_length(centred, size=2 * bucket * _HOP + _WINDOW)
-        return np.asarray(self.forward(self.variables, padded, mel_frames))[:frames]
+        return np.asarray(self.forward(self.params, padded, mel_frames))[0, :frames]
+
+
+@partial(jax.jit, static_argnames="shape")
+def _embed(
+    shape: transformer.Shape, params: Any, samples: jax.Array, length: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    x = _log_mel(samples, length, params["bands"])
+    real = jnp.arange(len(x)) < length
+    for stride, name in ((1, "conv1"), (2, "conv2")):
+        conv = nn.Conv(shape.width, 3, stride, 1, dtype=shape.dtype)
+        # Zeros past the end are what each convolution would pad an unmasked clip with.
+        x = transformer.gelu(jnp.asarray(conv.apply({"params": params[name]}, x * real[:, None])))
+    return x[None] + params["positions"][: len(x)], real[None, ::2]
 
 
 def _log_mel(samples: jax.Array, length: jax.Array, bands: jax.Array) -> jax.Array:

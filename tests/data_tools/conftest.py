@@ -1,4 +1,5 @@
 import json
+import logging
 
 import numpy as np
 import pytest
@@ -24,3 +25,11 @@ def small_whisper(tmp_path_factory):
     config = {"model_type": "whisper", "num_mel_bins": 80, **sizes}
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+@pytest.fixture
+def said(caplog, monkeypatch):
+    """What madjax logs."""
+    monkeypatch.setattr(logging.getLogger("madjax"), "propagate", True)
+    caplog.set_level(logging.INFO, "madjax")
+    return caplog

@@ -1,117 +1,211 @@
-import av
+import random
+import shutil
+import signal
+import subprocess
+import time
+
 import numpy as np
 import pytest
 
+from benchmarks.extraction_media import write_recording
 from madjax.data import store
 from madjax.data.features import read_features
+from madjax.data.files import sole_writer
 from madjax.data.utterances import read_utterances
+from madjax.data_tools import media
 from madjax.data_tools.arrays import store_arrays
-from madjax.data_tools.audio import cut, decode_audio
-from madjax.data_tools.encoders.whisper import Whisper
-from madjax.data_tools.speech import extract_speech
 from madjax.errors import InputError
-from tests.support import command, refusal
+from tests.data_tools.support import frames_of, run, write_blank, write_tone
+from tests.support import command, command_line, refusal
 
 
-def write_tone(path, hertz=440, seconds=1.0, codec="pcm_s16le", options=None):
-    """48 kHz stereo."""
-    wave = 0.5 * np.sin(2 * np.pi * hertz * np.arange(int(48_000 * seconds)) / 48_000)
-    frame = av.AudioFrame.from_ndarray(np.stack([wave, wave]).astype("f4"), "fltp", "stereo")
-    frame.sample_rate, frame.pts = 48_000, 0
-    with av.open(str(path), "w", options=options) as container:
-        track = container.add_stream(codec, 48_000, layout="stereo")
-        container.mux([*track.encode(frame), *track.encode(None)])
+@pytest.fixture
+def extract(tmp_path, small_whisper):
+    def call(table=None, rate=10):
+        if table:
+            (tmp_path / "utterances.csv").write_text(table)
+        flags = f"--config.speech.encoder={small_whisper}", f"--config.speech.frame_rate={rate}"
+        run("data_tools.extract", tmp_path, *flags)
+
+    return call
 
 
-def frames_of(corpus, name, *items):
-    ragged = store.read_items(store.open_stream(corpus / "features" / name), items)
-    return [ragged.item(index) for index in range(len(items))]
+def for_training(corpus, *streams):
+    return read_features(corpus, streams or ["speech"], read_utterances(corpus))
 
 
-def test_stereo_aac_becomes_16_khz_mono(tmp_path):
-    write_tone(tmp_path / "a.m4a", codec="aac")
-    samples = decode_audio(tmp_path / "a.m4a")
-    assert len(samples) == pytest.approx(16_000, abs=400)
-    assert np.abs(np.fft.rfft(samples[:16_000])).argmax() == 440
-    assert samples.std() == pytest.approx(0.5 / 2**0.5, rel=0.05)
-
-
-@pytest.mark.parametrize("options", [None, {"movflags": "faststart"}])
-def test_a_truncated_recording_is_an_error(tmp_path, options):
-    path = tmp_path / "a.m4a"
-    write_tone(path, seconds=4, codec="aac", options=options)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(InputError, match=r"a\.m4a: (cannot be decoded|is cut short)"):
-        decode_audio(path)
-
-
-def test_segments_are_cut_by_time_and_checked():
-    samples = np.arange(48_000)
-    assert list(cut(samples, 1.5, 2.5)[[0, -1]]) == [24_000, 39_999]
-    assert len(cut(samples, 2.0, None)) == 16_000
-    for start, end, message in [(2.5, 9, "passes the end"), (2, 1, "does not run forwards")]:
-        with pytest.raises(InputError, match=message):
-            cut(samples, start, end)
-
-
-def test_bad_clips_are_listed_and_a_second_run_redoes_only_those(tmp_path, small_whisper):
+def test_bad_clips_are_listed_and_a_second_run_redoes_only_those(tmp_path, small_whisper, said):
     (tmp_path / "utterances.csv").write_text("item,audio\ngood,g.wav\nempty,e.wav\nlost,l.wav\n")
     write_tone(tmp_path / "g.wav")
     (tmp_path / "e.wav").touch()
     flags = f"--config.speech.encoder={small_whisper}", "--config.speech.frame_rate=10"
     first = command("data_tools.extract", tmp_path, *flags)
     assert "2 clips failed" in refusal(first)
-    assert "'empty'" in first.stderr
-    assert "l.wav: No such file" in first.stderr
+    assert f"'empty': {tmp_path / 'e.wav'}: cannot be decoded" in first.stderr
+    assert f"'lost': {tmp_path / 'l.wav'}: No such file" in first.stderr
 
     write_tone(tmp_path / "e.wav", 300)
     write_tone(tmp_path / "l.wav", seconds=0.5)
-    second = command("data_tools.extract", tmp_path)  # The stream keeps its encoder and rate.
-    assert second.returncode == 0
-    assert "2 clips encoded, 1 up to date" in second.stderr
+    run("data_tools.extract", tmp_path)  # The stream keeps its encoder and rate.
+    assert "2 utterances encoded, 1 up to date" in said.text
     assert [len(f) for f in frames_of(tmp_path, "speech", "good", "empty", "lost")] == [10, 10, 5]
 
 
-def test_changed_recordings_and_times_leave_no_stale_features(tmp_path, small_whisper):
-    def extract(rows):
-        (tmp_path / "utterances.csv").write_text("item;audio;start;end\n" + rows)
-        faults = extract_speech(
-            tmp_path, read_utterances(tmp_path), Whisper(str(small_whisper), 10)
-        )
-        return list(faults), frames_of(tmp_path, "speech", "a", "b")
+def test_three_streams_open_each_recording_once_per_encoder(tmp_path, extract, said, monkeypatch):
+    write_blank(tmp_path / "a.mp4", 3)
+    write_blank(tmp_path / "mute.mp4", 3, sound=False)
+    opened, open_recording = [], media.open_recording
+    monkeypatch.setattr(media, "open_recording", lambda p: opened.append(p) or open_recording(p))
+    table = "item,audio,video,listener_video,start,end\n" + (
+        "good,a.mp4,a.mp4,mute.mp4,1.5,2.5\nalone,a.mp4,a.mp4,,0,0.6\nlate,a.mp4,a.mp4,,2.5,9\n"
+        "backwards,a.mp4,a.mp4,,2,1\nunheard,mute.mp4,mute.mp4,a.mp4,0,1\nlong,a.mp4,,,0,1801\n"
+    )
+    with pytest.raises(InputError, match="6 clips failed"):
+        extract(table)
+    assert sorted(path.name for path in opened) == ["a.mp4", "a.mp4", "mute.mp4", "mute.mp4"]
+    for stream in ("speech", "video"):
+        assert f"{stream} of item 'late': {tmp_path}/a.mp4: [2.5, 9] s passes the end" in said.text
+        assert f"{stream} of item 'backwards': {tmp_path}/a.mp4: [2, 1] s does not run" in said.text
+    assert f"speech of item 'unheard': {tmp_path}/mute.mp4: has no audio track" in said.text
+    assert "[0, 1801] s is longer than 1800 s" in said.text
+    assert "video: no face in 13 of the 13 new frames" in said.text
 
+    (tmp_path / "utterances.csv").write_text("\n".join(table.splitlines()[:3]))
+    features = for_training(tmp_path, "speech", "video", "listener_video")
+    assert [f.frames.length.tolist() for f in features.values()] == [[10, 6], [5, 3], [5, 0]]
+    opened.clear()
+    extract(rate=5)
+    assert [path.name for path in opened] == ["a.mp4"]
+    assert "video: 0 utterances encoded, 2 up to date" in said.text
+
+
+def test_changed_recordings_and_times_leave_no_stale_features(tmp_path, extract):
     write_tone(tmp_path / "x.wav")
-    _, (first, _) = extract("a;x.wav;0;0,5\nb;x.wav;0.5;1\n")
+    extract("item;audio;start;end\na;x.wav;0;0,5\nb;x.wav;0.5;1\n")
+    (first,) = frames_of(tmp_path, "speech", "a")
+    (tmp_path / "x.wav").touch()
+    for_training(tmp_path)
+    write_tone(tmp_path / "x.wav", 900)
+    with pytest.raises(InputError, match=r"x\.wav: has changed since the features of item"):
+        for_training(tmp_path)
     (tmp_path / "utterances.csv").write_text("item,audio,start,end\na,x.wav,,.50\nb,x.wav,0.6,1\n")
     with pytest.raises(InputError, match=r"'b' is now x\.wav#t=0\.6,1\.0, and its features are of"):
-        read_features(tmp_path, ["speech"], read_utterances(tmp_path))
-    write_tone(tmp_path / "x.wav", 900)
-    faults, (changed, beyond) = extract("a;x.wav;0;0,5\nb;x.wav;0.5;7\n")
-    assert (faults, len(changed), len(beyond)) == (["b"], 5, 0)
+        for_training(tmp_path)
+    with pytest.raises(InputError, match="1 clips failed"):
+        extract("item,audio,start,end\na,x.wav,0,0.5\nb,x.wav,0.5,7\n")
+    changed, beyond = frames_of(tmp_path, "speech", "a", "b")
+    assert (len(changed), len(beyond)) == (5, 0)
     assert not np.allclose(first, changed)
-    assert not len(extract("a;;;\nb;x.wav;0;1\n")[1][0])
+    extract("item,audio\na,\nb,x.wav\n")
+    assert not len(frames_of(tmp_path, "speech", "a")[0])
+    assert (tmp_path / "features/speech/values.f32").stat().st_size == 10 * 8 * 4
     with pytest.raises(InputError, match="row 2: end is '1:30', not seconds"):
-        extract("a;x.wav;0;1:30\n")
+        extract("item,audio,end\na,x.wav,1:30\n")
 
 
-def test_features_whose_audio_is_gone_are_not_lost_to_new_settings(tmp_path, small_whisper):
-    (tmp_path / "utterances.csv").write_text("item,audio\na,x.wav\n")
+def test_features_whose_audio_is_gone_still_train_and_are_not_lost(tmp_path, extract):
     write_tone(tmp_path / "x.wav")
-    extract_speech(tmp_path, read_utterances(tmp_path), Whisper(str(small_whisper), 10))
+    extract("item,audio\na,x.wav\n")
     (tmp_path / "x.wav").unlink()
     with pytest.raises(InputError, match="cannot be redone"):
-        extract_speech(tmp_path, read_utterances(tmp_path), Whisper(str(small_whisper), 5))
-    assert len(frames_of(tmp_path, "speech", "a")[0]) == 10
+        extract(rate=5)
+    with pytest.raises(InputError, match="1 clips failed"):
+        extract()
+    assert for_training(tmp_path)["speech"].frames.length.tolist() == [10]
+
+
+@pytest.fixture
+def finished(tmp_path, extract):
+    """A corpus of many clips, and a check that its store is that of an undisturbed run."""
+    write_recording(tmp_path / "x.wav", sound=np.random.default_rng(0).normal(0, 0.1, (1, 10**6)))
+    rows = (f"u{n},x.wav,{n / 10},{n / 10 + 0.5}\n" for n in range(600))
+    extract("item,audio,start,end\n" + "".join(rows))
+    expected = for_training(tmp_path)["speech"].checksums
+    return lambda: for_training(tmp_path)["speech"].checksums == expected
+
+
+def test_a_killed_extraction_is_not_trained_on_and_resumes(tmp_path, finished, said):
+    index, rng = tmp_path / "features/speech/index.jsonl", random.Random(0)
+    index.write_bytes(b"")
+    for lines in (1, 150):
+        line = command_line("data_tools.extract", tmp_path)
+        with subprocess.Popen(line, stderr=subprocess.DEVNULL) as process:
+            while index.read_bytes().count(b"\n") < lines and process.poll() is None:
+                time.sleep(0.002)
+            time.sleep(rng.uniform(0, 0.02))
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
+        with pytest.raises(InputError, match="has not finished"):
+            finished()
+    stored = index.read_bytes().count(b"\n")
+    run("data_tools.extract", tmp_path)
+    assert f"{600 - stored} utterances encoded, {stored} up to date" in said.text
+    assert finished()
+
+
+def test_a_full_disk_is_named_and_what_was_stored_is_kept(tmp_path, finished, extract, said):
+    resource = pytest.importorskip("resource")
+    shutil.rmtree(tmp_path / "features")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_001, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"File too large: .*features/speech"):
+            extract()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(InputError, match="has not finished"):
+        finished()
+    extract()
+    assert "344 utterances encoded, 256 up to date" in said.text
+    assert finished()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "redone"),
+    [
+        ("speech/values.f32", lambda data: data[:999] + b"?!" + data[1001:], 1),
+        ("speech/values.f32", lambda data: data[:-161], 2),
+        ("speech/index.jsonl", lambda data: data[:-9], 1),
+        ("speech/index.jsonl", lambda data: data.replace(b'"u7"', b'"x7"'), 1),
+    ],
+)
+def test_damage_is_refused_and_then_mended(tmp_path, finished, extract, said, name, damage, redone):
+    path = tmp_path / "features" / name
+    path.write_bytes(damage(path.read_bytes()))
+    (tmp_path / "features/recordings.json").write_text("{")
+    with pytest.raises(InputError, match=r"damaged.*; run extract again"):
+        finished()
+    extract()
+    assert f"speech: {redone} utterances encoded" in said.text
+    assert finished()
+
+
+def test_a_second_extraction_in_one_folder_is_refused(tmp_path, finished, extract):
+    with sole_writer(tmp_path / "features"), pytest.raises(InputError, match="another madjax"):
+        extract(rate=5)
+    assert finished()
+
+
+def test_a_kill_between_the_renames_of_a_replacement_loses_nothing(tmp_path, finished, said):
+    (tmp_path / "features/speech").rename(tmp_path / "features/.speech.old")
+    (tmp_path / "features/.speech.new").mkdir()
+    with pytest.raises(InputError, match="has not finished"):
+        store.stream_names(tmp_path)
+    run("data_tools.extract", tmp_path)
+    assert "0 utterances encoded, 600 up to date" in said.text
+    assert finished()
 
 
 def test_own_arrays_become_streams_that_audio_never_overwrites(tmp_path):
     (tmp_path / "utterances.csv").write_text("item,audio\n007,x.wav\n7,y.wav\n")
     np.savez(tmp_path / "one.npz", **{"007": np.ones((2, 3)), "other": np.ones(1)})
     np.savez_compressed(tmp_path / "two.npz", **{"7": np.arange(3)})
-    flags = "--arrays=speech=one.npz", "--arrays=speech=two.npz", "--arrays=b=two.npz"
-    assert command("data_tools.extract", ".", *flags, cwd=tmp_path).returncode == 0
-    assert "move it away" in refusal(command("data_tools.extract", tmp_path))
-    assert "only names --arrays" in refusal(command("data_tools.extract", ".", "--encoder=large"))
+    files = [("speech", "one"), ("speech", "two"), ("b", "two")]
+    run("data_tools.extract", tmp_path, *(f"--arrays={n}={tmp_path / f}.npz" for n, f in files))
+    with pytest.raises(InputError, match="move it away"):
+        run("data_tools.extract", tmp_path)
+    with pytest.raises(InputError, match="only names --arrays"):
+        run("data_tools.extract", tmp_path, "--encoder=large")
     stored = frames_of(tmp_path, "speech", "007", "7")
     assert [frames.tolist() for frames in stored] == [[[1, 1, 1]] * 2, [[0, 1, 2]]]
     assert store.stream_names(tmp_path) == ["b", "speech"]
