@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # Loads its optimisers on first use, which prediction never makes.
 
 from madjax.evaluation.metrics import ranked_counts
 
@@ -63,5 +63,7 @@ def _platt(logits: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
         return value, np.array([error @ (logits - centre) + line[0] - 1, error.sum()])
 
     bounds = [(_LEAST_SLOPE, None), (None, None)]
-    slope, height = minimize(cost, [1.0, 0.0], jac=True, method="L-BFGS-B", bounds=bounds).x
+    slope, height = scipy.optimize.minimize(
+        cost, [1.0, 0.0], jac=True, method="L-BFGS-B", bounds=bounds
+    ).x
     return slope, height - slope * centre

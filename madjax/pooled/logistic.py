@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # Loads its optimisers on first use, which prediction never makes.
 from scipy.special import expit
 
 from madjax.pooled.summaries import Utterances, summarise
@@ -33,7 +33,12 @@ def fit_logistic(
         gradient = inputs.T @ (expit(logits) - targets) + precision * weights
         return value + (precision * weights**2).sum() / 2, (gradient * unit).ravel()
 
-    return minimize(cost, np.zeros(unit.size), jac=True, method="L-BFGS-B").x.reshape(shape) * unit
+    return (
+        scipy.optimize.minimize(cost, np.zeros(unit.size), jac=True, method="L-BFGS-B").x.reshape(
+            shape
+        )
+        * unit
+    )
 
 
 def apply_logistic(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ only as far as it has proved right.
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Loads its optimisers on first use, which prediction never makes.
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 _WIDEST = 1024  # a wider view is thinned, since the cost grows with the cube of the width
@@ -79,7 +79,9 @@ def fit_fusion(by_view: np.ndarray, candidate: np.ndarray, speakers: np.ndarray)
 
     bounds = [(0, None)] * len(by_view) + [(None, None)]
     start, options = np.zeros(len(inputs)), {"ftol": 1e-6}
-    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    best = scipy.optimize.minimize(
+        cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
     return (best.x / unit).astype(np.float32)
 
 
