@@ -33,23 +33,29 @@ def apply(model: nn.Module, weights: Weights, rows: Rows, salt: jax.Array | None
 
 
 def sum_over_rows(
-    add: Callable[[Total, Rows, Any], Total], zero: Total, packed: Packed, shared: Any, mesh: Mesh
+    part: Callable[[Rows, Any], Total], packed: Packed, shared: Any, mesh: Mesh
 ) -> Total:
-    """Folds `add(total, rows, shared)` over each device's micro-batches, and sums the devices."""
+    """Sums `part(rows, shared)` over each device's micro-batches, and then over the devices."""
 
-    def on_device(zero: Total, packed: Packed, shared: Any) -> Total:
-        def add_one(rows: Rows, index: jax.Array, total: Total) -> Total:
-            return add(total, jax.tree.map(lambda x: x[index], rows), shared)
+    traced_once = jax.jit(part)  # So that finding the total's shapes costs little.
 
-        total = zero
+    def on_device(packed: Packed, shared: Any) -> Total:
+        def part_at(rows: Rows, index: jax.Array) -> Total:
+            return traced_once(jax.tree.map(lambda x: x[index], rows), shared)
+
+        def add(rows: Rows, index: jax.Array, total: Total) -> Total:
+            return jax.tree.map(jnp.add, total, part_at(rows, index))
+
+        shapes = jax.eval_shape(part_at, packed[0].rows, 0)
+        total = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
         for rows, used in packed:
-            total = jax.lax.fori_loop(0, used[0], partial(add_one, rows), total)
+            total = jax.lax.fori_loop(0, used[0], partial(add, rows), total)
         return jax.lax.psum(total, hosts.AXIS)
 
     whole, split = jax.P(), jax.P(hosts.AXIS)
     return jax.shard_map(
-        on_device, mesh=mesh, in_specs=(whole, split, whole), out_specs=whole, check_vma=False
-    )(zero, packed, shared)
+        on_device, mesh=mesh, in_specs=(split, whole), out_specs=whole, check_vma=False
+    )(packed, shared)
 
 
 @partial(jax.jit, static_argnames=("model", "batch_size", "mesh"))
@@ -63,14 +69,14 @@ def batch_outputs(
 ) -> Outputs:
     """The outputs [B, ...] in batch order."""
 
-    def add(total: Outputs, rows: Rows, shared: tuple[Weights, jax.Array | None]) -> Outputs:
-        outputs = apply(model, shared[0], rows, shared[1])
-        return jax.tree.map(lambda t, x: t.at[rows.example].add(x, mode="drop"), total, outputs)
+    def in_place(rows: Rows, shared: tuple[Weights, jax.Array | None]) -> Outputs:
+        def placed(x: jax.Array) -> jax.Array:
+            blank = jnp.zeros((batch_size, *x.shape[2:]), x.dtype)
+            return blank.at[rows.example].add(x, mode="drop")
 
-    first_row = jax.tree.map(lambda x: x[0, :1], packed[0].rows)
-    shapes = jax.eval_shape(partial(apply, model), weights, first_row, None)
-    zero = jax.tree.map(lambda x: jnp.zeros((batch_size, *x.shape[2:]), x.dtype), shapes)
-    return sum_over_rows(add, zero, packed, (weights, salt), mesh)
+        return jax.tree.map(placed, apply(model, shared[0], rows, shared[1]))
+
+    return sum_over_rows(in_place, packed, (weights, salt), mesh)
 
 
 def infer(model: nn.Module, weights: Weights, layout: Layout, items: np.ndarray) -> Outputs:

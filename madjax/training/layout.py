@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from jax.sharding import Mesh
 
 from madjax import hosts
+from madjax.training.seating import RowShape, first_fit
 from madjax.types import Ragged
 
 
@@ -23,14 +25,8 @@ class Sizes(NamedTuple):
 _CPU, _ACCELERATOR = Sizes(192, 32, 8), Sizes(16_384, 128, 128)
 # Attention costs the square of a row's length, so longer utterances get longer rows of their own.
 _LONGEST_COMMON_ROW, _LONGER_ROWS = 256, (640, 2048)
-_SHARE_IN_COMMON_ROWS = 0.85  # of all tokens
-
-
-class RowShape(NamedTuple):
-    sections: tuple[int, ...]  # tokens of each stream in a row
-    slots: int  # most utterances in a row
-    rows: int  # in a micro-batch
-    capacity: int  # micro-batches on a device that hold all but the rarest batch
+_TRIAL_BATCHES, _TRIAL_SIZE = 2, 100
+_COMPILATION = 0.05  # what one more shape costs, as a share of a run
 
 
 class Layout(NamedTuple):
@@ -54,8 +50,50 @@ def plan_layout(
     sizes = sizes_for(mesh.devices.flat[0].platform)
     sizes = sizes._replace(micro_batch=micro_batch_tokens or sizes.micro_batch)
     lengths = np.stack([stream.length for stream in streams], axis=1)
-    common = _common_sections(lengths, sizes)
-    tier = 1 + np.searchsorted(_LONGER_ROWS, lengths.sum(axis=1))
+    common = min(_common_rows(lengths, sizes), key=partial(_trial_cost, lengths, batch_size, sizes))
+    shapes, shape_of = _shapes(lengths, common, batch_size, sizes, mesh.size)
+    return Layout(tuple(streams), batch_size, shapes, shape_of, mesh)
+
+
+def sizes_for(platform: str) -> Sizes:
+    return _CPU if platform == "cpu" else _ACCELERATOR
+
+
+def _common_rows(lengths: np.ndarray, sizes: Sizes) -> np.ndarray:
+    """The sections of rows worth trying: those that hold one or a few typical utterances."""
+    typical = lengths[lengths.sum(axis=1) <= _LONGEST_COMMON_ROW]
+    mix = typical.sum(axis=0) + 1e-9
+    mix /= mix.sum()
+    needed = np.percentile((typical / mix).max(axis=1), [50, 90, 100]) if len(typical) else 0
+    rows = np.unique(np.outer(needed, [1, 2, 3, 4]).clip(sizes.shortest_row, _LONGEST_COMMON_ROW))
+    sections = np.outer(rows, mix).round(3)
+    if (longest := lengths.max(axis=0)).sum() <= 1.25 * _LONGEST_COMMON_ROW:
+        sections = np.vstack([sections, np.maximum(sections[0], longest)])
+    return np.unique([_rounded(row, sizes) for row in sections], axis=0)
+
+
+def _trial_cost(lengths: np.ndarray, batch_size: int, sizes: Sizes, common: np.ndarray) -> float:
+    """The work in a few batches, evenly spread over the lengths, with `common` rows."""
+    size = min(batch_size, _TRIAL_SIZE)
+    shapes, shape_of = _shapes(lengths, common, size, sizes._replace(micro_batch=1), devices=1)
+    ranks = (np.arange(size * _TRIAL_BATCHES) + 0.5) * len(lengths) / (size * _TRIAL_BATCHES)
+    sample = lengths.sum(axis=1).argsort(kind="stable")[ranks.astype(int)]
+    work = sum(
+        shape.cost * len(seating)
+        for batch in sample.reshape(size, _TRIAL_BATCHES).T
+        for shape, seating in zip(
+            shapes, first_fit(shapes, lengths[batch], shape_of[batch]), strict=True
+        )
+    )
+    return work * (1 + _COMPILATION * len(shapes))
+
+
+def _shapes(
+    lengths: np.ndarray, common: np.ndarray, batch_size: int, sizes: Sizes, devices: int
+) -> tuple[tuple[RowShape, ...], np.ndarray]:
+    totals = lengths.sum(axis=1)
+    # A few tokens over a limit do not earn a shape.
+    tier = 1 + np.searchsorted([n for n in _LONGER_ROWS if totals.max() > 1.25 * n], totals)
     # The longest are also parted by their main stream, or a row would need full room for each.
     tier += (tier > len(_LONGER_ROWS)) * lengths.argmax(axis=1)
     tier[(lengths <= common).all(axis=1)] = 0
@@ -64,27 +102,8 @@ def plan_layout(
     for number in tiers:
         member = tier == number
         sections = _rounded(lengths[member].max(axis=0), sizes) if number else common
-        shapes.append(_row_shape(lengths, member, sections, batch_size, sizes, mesh.size))
-    return Layout(tuple(streams), batch_size, tuple(shapes), shape_of, mesh)
-
-
-def sizes_for(platform: str) -> Sizes:
-    return _CPU if platform == "cpu" else _ACCELERATOR
-
-
-def _common_sections(lengths: np.ndarray, sizes: Sizes) -> np.ndarray:
-    """A row that holds a few typical utterances, which packs tightly and keeps attention cheap."""
-    totals = lengths.sum(axis=1)
-    typical = lengths[totals <= _LONGEST_COMMON_ROW]
-    mix = typical.sum(axis=0) + 1.0
-    mix /= mix.sum()
-    needed = np.sort((typical / mix).max(axis=1))
-    usual = needed[np.cumsum(needed) <= _SHARE_IN_COMMON_ROWS * needed.sum()].max(initial=0)
-    row = max(usual, 3 * typical.sum() / max(len(typical), 1), sizes.shortest_row)
-    sections = mix * min(row, _LONGEST_COMMON_ROW)
-    # A second shape costs a compilation, which a slightly longer row may spare.
-    for_all = np.maximum(sections, lengths.max(axis=0))
-    return _rounded(for_all if for_all.sum() <= max(1.25 * sections.sum(), 96) else sections, sizes)
+        shapes.append(_row_shape(lengths, member, sections, batch_size, sizes, devices))
+    return tuple(shapes), shape_of
 
 
 def _rounded(sections: np.ndarray, sizes: Sizes) -> np.ndarray:

@@ -11,11 +11,9 @@ from typing import NamedTuple, TypeAlias
 import jax
 import numpy as np
 
-from madjax.training.layout import Layout, RowShape
+from madjax.training.layout import Layout
+from madjax.training.seating import RowShape, Seating, deal, first_fit
 from madjax.types import Array, Ragged, Rows
-
-# The row length at which attention costs as much as the rest of the paper's model.
-_ATTENTION_BREAK_EVEN = 900
 
 
 class MicroBatches(NamedTuple):
@@ -28,29 +26,20 @@ class MicroBatches(NamedTuple):
 Packed: TypeAlias = tuple[MicroBatches, ...]
 
 
-class _Seat(NamedTuple):
-    """Where in a micro-batch an utterance goes."""
-
-    example: int
-    row: int
-    slot: int
-    offsets: list[int]  # in each section
-
-
 def pack(layout: Layout, items: np.ndarray) -> Packed:
     """The rows of this host's devices. It reads no features but theirs.
 
     `items` is at most a batch. Every host works out the same seating from their lengths.
     """
     lengths = np.stack([stream.length[items] for stream in layout.streams], axis=1)
-    seatings = _first_fit(layout.shapes, lengths, layout.shape_of[items])
+    seatings = first_fit(layout.shapes, lengths, layout.shape_of[items])
     own = [device.process_index == jax.process_index() for device in layout.mesh.devices.flat]
     load, packed = np.zeros(layout.mesh.size), []
     for shape, micro_batches in reversed(list(zip(layout.shapes, seatings, strict=True))):
         while shape.capacity * len(load) < len(micro_batches):
             # Costs a compilation, so grow by enough to need no more.
             shape = shape._replace(capacity=4 * shape.capacity)
-        hands = _deal(shape, micro_batches, load)
+        hands = deal(shape, micro_batches, load)
         packed.append(
             _fill(layout, shape, items, [h for h, o in zip(hands, own, strict=True) if o])
         )
@@ -64,46 +53,7 @@ def sample_row(streams: Sequence[Ragged]) -> Rows:
     return Rows(sections, slot=tokens, position=tokens, example=tokens[:, :1])
 
 
-def _first_fit(
-    shapes: tuple[RowShape, ...], lengths: np.ndarray, shape_of: np.ndarray
-) -> list[list[list[_Seat]]]:
-    """Each shape's micro-batches. The longest go first, and shorter ones fill the gaps."""
-    needs = np.column_stack([lengths, np.ones(len(lengths), int)])
-    seatings: list[list[list[_Seat]]] = [[] for _ in shapes]
-    limits = [np.array([*shape.sections, shape.slots]) for shape in shapes]
-    free = np.zeros((0, needs.shape[1]), int)
-    rows: list[tuple[int, list[_Seat], int]] = []  # shape, micro-batch, and place in it
-    for example in np.lexsort((-lengths.sum(axis=1), -shape_of)).tolist():
-        fits = np.flatnonzero((free >= needs[example]).all(axis=1))
-        first = fits[0] if len(fits) else len(rows)
-        if first == len(rows):
-            index = shape_of[example]
-            seatings[index].append([])
-            rows += [(index, seatings[index][-1], row) for row in range(shapes[index].rows)]
-            free = np.vstack([free, np.tile(limits[index], (shapes[index].rows, 1))])
-        index, seats, row = rows[first]
-        *offsets, slot = (limits[index] - free[first]).tolist()
-        seats.append(_Seat(example, row, slot, offsets))
-        free[first] -= needs[example]
-    return seatings
-
-
-def _deal(
-    shape: RowShape, micro_batches: list[list[_Seat]], load: np.ndarray
-) -> list[list[list[_Seat]]]:
-    """Gives each micro-batch to the least busy device that has room, and adds to its `load`."""
-    tokens = sum(shape.sections)
-    hands: list[list[list[_Seat]]] = [[] for _ in load]
-    for seats in micro_batches:
-        device = np.where([len(hand) < shape.capacity for hand in hands], load, np.inf).argmin()
-        hands[device].append(seats)
-        load[device] += shape.rows * tokens * (1 + tokens / _ATTENTION_BREAK_EVEN)
-    return hands
-
-
-def _fill(
-    layout: Layout, shape: RowShape, items: np.ndarray, hands: list[list[list[_Seat]]]
-) -> MicroBatches:
+def _fill(layout: Layout, shape: RowShape, items: np.ndarray, hands: list[Seating]) -> MicroBatches:
     lead, tokens = (len(hands) * shape.capacity, shape.rows), sum(shape.sections)
     sections = tuple(
         _aligned_empty((*lead, size, stream.values.shape[1]), stream.values.dtype)

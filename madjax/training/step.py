@@ -83,12 +83,10 @@ def batch_gradient(
         progress = jax.tree.map(lambda x: (share * x).sum(), each)
         return progress.loss, progress
 
-    def add(total: Any, rows: Rows, shared: Any) -> Any:
-        part = jax.grad(loss, has_aux=True)(shared[0].params, rows, shared)
-        return jax.tree.map(jnp.add, total, part)
+    def gradient(rows: Rows, shared: Any) -> tuple[Params, Progress]:
+        return jax.grad(loss, has_aux=True)(shared[0].params, rows, shared)
 
-    zero = jax.tree.map(jnp.zeros_like, weights.params), Progress(*jnp.zeros(3))
-    return sum_over_rows(add, zero, batch.packed, (weights, batch.labels, batch.share, salt), mesh)
+    return sum_over_rows(gradient, batch.packed, (weights, batch.labels, batch.share, salt), mesh)
 
 
 @partial(jax.jit, static_argnames=("learner", "mesh"), donate_argnames="state")

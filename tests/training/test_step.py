@@ -9,8 +9,9 @@ from madjax.hosts import device_mesh
 from madjax.models.classifiers import Fusion
 from madjax.models.layers import dropout, scramble, sinusoids
 from madjax.training.forward import Weights, infer
-from madjax.training.layout import RowShape, plan_layout
+from madjax.training.layout import plan_layout
 from madjax.training.packing import pack, sample_row
+from madjax.training.seating import RowShape
 from madjax.training.step import Batch, Learner, batch_gradient, initial_state, train_step
 from madjax.types import Labels, Scaling
 from tests.support import experiment, ragged
