@@ -63,7 +63,6 @@ def _platt(logits: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
         return value, np.array([error @ (logits - centre) + line[0] - 1, error.sum()])
 
     bounds = [(_LEAST_SLOPE, None), (None, None)]
-    slope, height = scipy.optimize.minimize(
-        cost, [1.0, 0.0], jac=True, method="L-BFGS-B", bounds=bounds
-    ).x
+    best = scipy.optimize.minimize(cost, [1.0, 0.0], jac=True, method="L-BFGS-B", bounds=bounds)
+    slope, height = best.x
     return slope, height - slope * centre

@@ -33,12 +33,8 @@ def fit_logistic(
         gradient = inputs.T @ (expit(logits) - targets) + precision * weights
         return value + (precision * weights**2).sum() / 2, (gradient * unit).ravel()
 
-    return (
-        scipy.optimize.minimize(cost, np.zeros(unit.size), jac=True, method="L-BFGS-B").x.reshape(
-            shape
-        )
-        * unit
-    )
+    best = scipy.optimize.minimize(cost, np.zeros(unit.size), jac=True, method="L-BFGS-B")
+    return best.x.reshape(shape) * unit
 
 
 def apply_logistic(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
