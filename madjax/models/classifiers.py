@@ -58,16 +58,17 @@ class Fusion(Classifier):
     """Reads feature streams. It is given no annotator or speaker id."""
 
     def embed(self, rows: Rows, scaling: tuple[Scaling, ...]) -> jax.Array:
-        tokens = []
+        ends = np.cumsum([values.shape[1] for values in rows.sections])
+        positions, tokens = jnp.split(rows.position, ends[:-1], axis=1), []
         for index, (values, (mean, factor)) in enumerate(zip(rows.sections, scaling, strict=True)):
             values = jnp.clip((values - mean) * factor, -_FEATURE_LIMIT, _FEATURE_LIMIT)
             # Each projection's bias is its stream's learned embedding.
             projection = Dense(
                 self.width, bias_init=nn.initializers.normal(0.5), name=f"stream_{index}"
             )
-            tokens.append(projection(values))
-        positions = sinusoids(max(values.shape[1] for values in rows.sections), self.width)
-        return jnp.concatenate(tokens, axis=1) + jnp.asarray(positions)[rows.position]
+            codes = jnp.asarray(sinusoids(values.shape[1], self.width))
+            tokens.append(projection(values) + codes[positions[index]])
+        return jnp.concatenate(tokens, axis=1)
 
 
 class BiasOnly(Classifier):

@@ -80,13 +80,13 @@ def batch_outputs(
 
 
 def infer(model: nn.Module, weights: Weights, layout: Layout, items: np.ndarray) -> Outputs:
-    """The outputs for `items`, in order and on the host."""
+    """The outputs for `items`, in order and on the host, without the annotators' many logits."""
     mesh, size = layout.mesh, layout.batch_size
     weights = replicated(weights, mesh)
     # Mixed, since the layout is sized for random batches and a corpus may be sorted by length.
     order = np.random.default_rng(0).permutation(len(items))
     batches: list[Outputs] = []
     for packed in prefetched(packer(layout), np.split(items[order], range(size, len(items), size))):
-        batches.append(batch_outputs(model, weights, packed, None, size, mesh))
+        batches.append(batch_outputs(model, weights, packed, None, size, mesh)._replace(votes=None))
         batches[-2:-1] = jax.device_get(batches[-2:-1])  # Waits, to stay only one batch ahead.
     return jax.tree.map(lambda *parts: np.concatenate(parts)[order.argsort()], *batches)
