@@ -34,19 +34,18 @@ def sound_blocks(path: Path) -> Iterator[np.ndarray]:
             if form and this_form != form:
                 raise InputError(f"{path}: its sound changes format at {seconds:.2f} s")
             if gap > (_LEAST_GAP if form else 0):
-                yield from _resampled(resampler, queue.read(), path)
+                yield from _drained(queue, path)
                 yield from _silence(frame.layout.nb_channels, round(gap * SAMPLE_RATE))
                 seconds += gap
-            # Resampling many frames at once spares most of Python's work.
             frame.pts, form = None, this_form
-            queue.write(frame)
             seconds += frame.samples / frame.sample_rate
-            if queue.samples >= _BLOCK_SECONDS * frame.sample_rate:
-                yield from _resampled(resampler, queue.read(), path)
+            _queue(queue, resampler.resample(frame))
+            if queue.samples >= _BLOCK_SECONDS * SAMPLE_RATE:
+                yield from _drained(queue, path)
         if form is None:
             raise InputError(f"{path}: holds no sound")
-        yield from _resampled(resampler, queue.read(), path)
-        yield from (piece.to_ndarray() for piece in resampler.resample(None))
+        _queue(queue, resampler.resample(None))
+        yield from _drained(queue, path)
         media.check_whole(track, seconds, path)
 
 
@@ -93,10 +92,14 @@ def _sample_range(segment: Segment) -> tuple[int, float]:
     return round((segment.start or 0) * SAMPLE_RATE), last
 
 
-def _resampled(
-    resampler: av.AudioResampler, frame: av.AudioFrame | None, path: Path
-) -> Iterator[np.ndarray]:
-    for piece in resampler.resample(frame) if frame else ():
+def _queue(queue: av.AudioFifo, pieces: Sequence[av.AudioFrame]) -> None:
+    for piece in pieces:
+        piece.pts = None
+        queue.write(piece)
+
+
+def _drained(queue: av.AudioFifo, path: Path) -> Iterator[np.ndarray]:
+    if piece := queue.read():
         if not np.isfinite(block := piece.to_ndarray()).all():
             raise InputError(f"{path}: has samples that are not finite")
         yield block

@@ -11,6 +11,7 @@ import skimage.data
 import skimage.feature
 
 HOLD_SECONDS = 3.0  # how long before and after a sighting the face is taken to be there
+_FOLLOW_SECONDS = 0.5  # between looks while the face is in sight
 _MARGIN = 1.6  # a crop's side over the detected face's, so that it holds the whole head
 _WINDOW = 24  # the cascade's side in pixels
 # The sides that are searched for, as shares of the picture's shorter side, and the seconds between
@@ -40,6 +41,8 @@ class FaceTrack:
 
     def look(self, time: float, picture: np.ndarray) -> None:
         """Looks for the face near where it was, and failing that everywhere."""
+        if time - self._seen < _FOLLOW_SECONDS:
+            return
         found = find_near(picture, self._face) if self._face else None
         if found and self._face:
             # Halfway, since detections jitter.
@@ -121,8 +124,11 @@ def _detect(picture: np.ndarray, least: float, most: float, votes: int) -> list[
 
 
 def _resize(picture: np.ndarray, width: int, height: int) -> np.ndarray:
-    method = cv2.INTER_AREA if height < len(picture) else cv2.INTER_CUBIC
-    return cv2.resize(picture, (width, height), interpolation=method)
+    """Halving averages the pixels, at a fifth of the cost of doing so for any other ratio."""
+    while picture.shape[0] >= 2 * height and picture.shape[1] >= 2 * width:
+        rows, columns = (side // 2 for side in picture.shape[:2])
+        picture = cv2.resize(picture[: 2 * rows, : 2 * columns], (columns, rows))
+    return cv2.resize(picture, (width, height))
 
 
 @cache

@@ -1,6 +1,7 @@
 """Decodes a recording's pictures by timestamp, upright and in their true proportions."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from pathlib import Path
@@ -34,7 +35,9 @@ class Video:
         with media.open_recording(self.path) as container:
             track, zero = media.first_track(container, "video", self.path), media.origin(container)
             assert isinstance(track, av.VideoStream)
+            # Both people's videos are decoded at once, and spare threads only cost time.
             track.codec_context.thread_type = "AUTO"
+            track.codec_context.thread_count = min(max((os.cpu_count() or 1) // 2, 1), 8)
             self._pixel_aspect = float(track.sample_aspect_ratio or 1)
             shown, tick = None, float(track.time_base or 1)
             for frame in chain(_decode(track, container.demux(track), times + zero), [None]):

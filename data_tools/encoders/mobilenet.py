@@ -29,11 +29,8 @@ class Convolution(nn.Module):
         if inputs == 1:
             return _depthwise(x, kernel[:, :, 0], self.stride) + bias
         x, kernel = x.astype(self.dtype), kernel.astype(self.dtype)
-        if side == 1:
-            return x @ kernel[0, 0] + bias
-        padding, layout = [(side // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
-        strides = self.stride, self.stride
-        return jax.lax.conv_general_dilated(x, kernel, strides, padding, None, None, layout) + bias
+        patches = jnp.concatenate(_shifted(x, side, self.stride), axis=-1) if side > 1 else x
+        return patches @ kernel.reshape(-1, len(bias)) + bias
 
 
 class Block(nn.Module):
@@ -101,13 +98,18 @@ def _folded(tensors: Tensors, convolution: str, norm: str) -> Tensors:
 
 def _depthwise(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     """As a sum of shifted maps, since XLA's grouped convolution is slow on a CPU."""
-    side, (height, width) = len(kernel), x.shape[1:3]
+    weights = kernel.reshape(-1, kernel.shape[-1])
+    total = sum(maps * weights[n] for n, maps in enumerate(_shifted(x, len(kernel), stride)))
+    return jax.lax.optimization_barrier(total)
+
+
+def _shifted(x: jax.Array, side: int, stride: int) -> list[jax.Array]:
+    """What each place of a square kernel sees, row by row."""
+    height, width = x.shape[1:3]
     padded = jnp.pad(x, ((0, 0), (side // 2,) * 2, (side // 2,) * 2, (0, 0)))
     padded = jax.lax.optimization_barrier(padded)
-    total = sum(
+    return [
         padded[:, row : row + height : stride, column : column + width : stride]
-        * kernel[row, column]
         for row in range(side)
         for column in range(side)
-    )
-    return jax.lax.optimization_barrier(total)
+    ]
