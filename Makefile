@@ -15,7 +15,7 @@ SWEEP = --out="$(OUT)" --config.data="$(CORPUS)" $(OPTIONS)
 TABLES = $(BIN)/python -m madjax.experiments.tables $(SWEEP)
 NEEDS_DATA = $(if $(DATA),,$(error set DATA to the folder of public corpora; see docs/corpora.md))
 
-.PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects bench-aggregation
+.PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects bench-aggregation bench-extraction
 .NOTPARALLEL:
 
 setup: $(INSTALLED)
@@ -61,3 +61,7 @@ tables-affects: $(INSTALLED)
 
 bench-aggregation: $(PEERS)
 	$(NEEDS_DATA)$(BIN)/python -m benchmarks.aggregation "$(DATA)"
+
+bench-extraction: $(PEERS)
+	$(NEEDS_DATA)$(BIN)/python -m benchmarks.extraction "$(DATA)"
+	$(BIN)/python -m benchmarks.extraction "$(DATA)" --parts video --formats 360x288 --minutes 6 60 --turns 1

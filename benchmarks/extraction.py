@@ -4,8 +4,9 @@ import argparse
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -26,7 +27,7 @@ from madjax.data_tools.extraction import extract_streams
 from madjax.data_tools.readers import load_reader
 from madjax.data_tools.streams import get_extraction_config
 
-PARTS = ("speech", "video", "hour")
+PARTS = ("speech", "video")
 _STOCK_EVERY = 10  # Stock transformers takes as long for any clip, so it does a tenth of them.
 _LOOP = 2 * TURN  # seconds, which a conversation repeats
 # Width, height and kilobits a second.
@@ -40,18 +41,16 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--clips", type=int, default=200, help="of speech")
     parser.add_argument("--formats", nargs="+", choices=_FORMATS, default=list(_FORMATS))
-    parser.add_argument("--minutes", type=int, default=2, help="of the conversation in each format")
+    parser.add_argument("--minutes", nargs="+", type=int, default=[3], help="of conversation")
     flags = parser.parse_args()
     print(timing.hardware("jax", "av", "torch", "transformers"), end="\n\n")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if "speech" in flags.parts:
             time_speech(flags.data / "speechocean762", folder, flags.clips, flags.turns)
-        cases = [(name, flags.minutes, flags.turns) for name in flags.formats]
-        cases = cases if "video" in flags.parts else []
-        cases += [("360x288", 6, 1), ("360x288", 60, 1)] if "hour" in flags.parts else []
-        if cases:
-            time_video(flags.data / "clips", folder, cases)
+        if "video" in flags.parts:
+            cases = product(flags.formats, flags.minutes)
+            time_video(flags.data / "clips", folder, cases, flags.turns)
 
 
 def time_speech(source: Path, corpus: Path, count: int, turns: int) -> None:
@@ -91,14 +90,14 @@ def time_speech(source: Path, corpus: Path, count: int, turns: int) -> None:
     print()
 
 
-def time_video(clips: Path, folder: Path, cases: Sequence[tuple[str, int, int]]) -> None:
+def time_video(clips: Path, folder: Path, cases: Iterable[tuple[str, int]], turns: int) -> None:
     """Whole commands, with the compilation cache warm. Utterances cover all of the time."""
     people = [read_clip(clips / name) for name in ("grid_bbaf2n.mpg", "grid_swiz3n.mpg")]
     (folder / "conversations.csv").write_text("conversation,speaker,video\nc,a,a.mp4\nc,b,b.mp4\n")
     loops, made = [folder / "loop_a.mp4", folder / "loop_b.mp4"], None
     columns = "Video", "Minutes", "`convert`, s", "`extract`, s", "Times real time", "Peak GB"
     timing.print_header(*columns)
-    for name, minutes, turns in cases:
+    for name, minutes in cases:
         if name != made:
             width, height, kilobits = _FORMATS[name]
             filmed = [_filmed(clip, width, height) for clip in people]

@@ -48,6 +48,12 @@ def choose_streams(corpus: Path, patterns: str) -> list[str]:
     return matching(stored, patterns)
 
 
+def stored_items(corpus: Path, names: Sequence[str]) -> set[str]:
+    """Those with frames in any of these streams."""
+    streams = filter(None, (store.find_stream(store.stream_folder(corpus, n)) for n in names))
+    return {item for stream in streams for item, entry in stream.entries.items() if entry.length}
+
+
 def read_features(
     corpus: Path, names: Sequence[str], utterances: pd.DataFrame, checked: slice = slice(None)
 ) -> dict[str, Feature]:
