@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from madjax.aggregation.em import Stopping
 from madjax.aggregation.methods import METHODS, check_method, estimate
@@ -66,6 +67,7 @@ def aggregate_table(
     stopping: Stopping | None = None,
 ) -> Aggregation:
     """`aggregate`, for votes that are already coded."""
+    pa.default_memory_pool().release_unused()  # what reading and coding have freed
     found = estimate(
         table.votes, len(table.items), method, gold=gold, min_votes=min_votes, stopping=stopping
     )

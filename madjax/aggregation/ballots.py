@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from madjax.aggregation.padding import pad, padded_length
-from madjax.aggregation.problem import Problem, count_ticks, rank_codes
+from madjax.aggregation.problem import Problem, rank_codes
 
 # Rows are summed a block at a time, so that temporary arrays of this many numbers stay in cache.
 _BLOCK = 1 << 19
@@ -29,7 +29,8 @@ class Block(NamedTuple):
 
     item: jax.Array  # [rows]
     cell: jax.Array  # [W, rows]; with `ticks`, the annotator's "no" cell, and "yes" is the next
-    ticks: jax.Array | None  # [W, rows, Q] bool, for yes/no questions
+    # [W, rows, Q] of 0 and 1, for yes/no questions. Not bool, on which XLA would branch.
+    ticks: jax.Array | None
 
 
 @jax.tree_util.register_dataclass
@@ -40,6 +41,7 @@ class Ballots:
     blocks: Block  # with a leading axis of blocks
     cell_annotator: jax.Array  # [R]
     cell_answer: jax.Array  # [R]
+    votes: jax.Array  # [N] of each item
     counts: jax.Array  # [N, Q, C] votes for each answer
     allowed: jax.Array  # [N, Q, C] bool; False where gold rules an answer out
     num_items: jax.Array  # without padding
@@ -59,11 +61,9 @@ def one_question(problem: Problem) -> Ballots:
 
 
 def question_per_class(problem: Problem) -> Ballots:
-    ticks = problem.sets.take(problem.answer, axis=0)
-    counts = np.empty((_padded_items(problem), ticks.shape[1], 2), np.float32)
-    counts[..., 1] = count_ticks(problem.item, ticks, len(counts))
-    counts[..., 0] = pad(problem.votes_per_item, len(counts), 0)[:, None]
-    counts[..., 0] -= counts[..., 1]
+    yes = pad(problem.ticks(), _padded_items(problem), 0)
+    no = pad(problem.votes_per_item.astype(yes.dtype), len(yes), 0)[:, None] - yes
+    counts = np.stack([no, yes], -1)
     truth = np.stack([~problem.gold.chosen, problem.gold.chosen], -1)
     cells = np.arange(2 * _padded_annotators(problem))
     return _ballots(problem, 2 * problem.annotator, problem.sets, cells, counts, truth)
@@ -84,17 +84,15 @@ def _ballots(
         slots[filled] = values
         return slots.swapaxes(1, 2)
 
-    ticks = None if sets is None else sets.take(in_slots(problem.answer, 0), axis=0)
+    ticks = None if sets is None else sets.view(np.uint8).take(in_slots(problem.answer, 0), axis=0)
     blocks = Block(*jax.device_put((item, in_slots(cell, len(cells)), ticks)))
     allowed = np.zeros(counts.shape, bool)
     allowed[: problem.num_items] = True
     allowed[problem.gold.item] = truth
-    annotator, answer, votes, allowed, num_items = jax.device_put(
-        (*np.divmod(cells, counts.shape[-1]), counts, allowed, np.int32(problem.num_items))
-    )
-    return Ballots(
-        blocks, annotator, answer, votes, allowed, num_items, _padded_annotators(problem)
-    )
+    annotator, answer = np.divmod(cells, counts.shape[-1])
+    votes = pad(problem.votes_per_item.astype(np.float32), len(counts), 0)
+    arrays = (annotator, answer, votes, counts, allowed, np.int32(problem.num_items))
+    return Ballots(blocks, *jax.device_put(arrays), _padded_annotators(problem))
 
 
 def _rows(votes: np.ndarray, no_item: int, most_in_block: int) -> tuple[np.ndarray, np.ndarray]:

@@ -25,7 +25,7 @@ def bwa(ballots: Ballots, stopping: Stopping) -> Fit:
     """Scores [N, Q, C] that sum to one. They rank answers, and are no posterior."""
     says = cell_says(ballots)
     start = vote_shares(ballots)
-    votes = ballots.counts.sum(-1, keepdims=True)
+    votes = jnp.broadcast_to(ballots.votes[:, None, None], start[..., :1].shape)
     votes_given = sum_by_annotator(ballots, sum_by_cell(ballots, jnp.ones_like(votes)))
     error = (votes * start * (1 - start)).sum(0) / votes.sum(0)
     prior_error = _PRIOR_VOTES * 4 * (1 - 1 / start.shape[-1]) * error

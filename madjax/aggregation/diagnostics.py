@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madjax.aggregation.problem import count_ticks
+from madjax.aggregation.problem import count_ticks, slices
 from madjax.data.votes import Votes
 
 _Z = 1.959964  # for 95% intervals
@@ -47,32 +47,42 @@ def annotator_rates(
     votes: Votes, probabilities: np.ndarray, num_annotators: int
 ) -> tuple[Rate, Rate]:
     """Sensitivity and specificity [A, K], counting each item by its probability of being true."""
-    counts = np.zeros((2, num_annotators, 2, probabilities.shape[1]))
-    for k, of_class in enumerate(probabilities.T):
-        cell, true = 2 * votes.annotator + votes.chosen[:, k], of_class[votes.item]
-        for truth, weight in enumerate((1 - true, true)):
-            counts[truth, ..., k] = np.bincount(cell, weight, 2 * num_annotators).reshape(-1, 2)
+    num_classes = probabilities.shape[1]
+    counts = np.zeros((2, num_annotators, 2, num_classes))
+    for part in slices(*votes.chosen.shape):
+        true = probabilities.take(votes.item[part], axis=0).astype(float).ravel()
+        cell = (2 * votes.annotator[part, None] + votes.chosen[part]).astype(np.int64)
+        place = (cell * num_classes + np.arange(num_classes)).ravel()
+        np.add.at(counts[0].ravel(), place, 1 - true)
+        np.add.at(counts[1].ravel(), place, true)
     return Rate(counts[1, :, 1], counts[1].sum(1)), Rate(counts[0, :, 0], counts[0].sum(1))
 
 
 def leniency(votes: Votes, num_annotators: int) -> np.ndarray:
     """[A] labels given, over the labels that the other votes gave on average to the same items."""
-    labels = votes.chosen.sum(1)
-    others = np.bincount(votes.item)[votes.item] - 1
-    by_others = (np.bincount(votes.item, labels)[votes.item] - labels) / np.maximum(others, 1)
-    return ratio(
-        np.bincount(votes.annotator, labels * (others > 0), num_annotators),
-        np.bincount(votes.annotator, by_others, num_annotators),
-    )
+    labels = votes.chosen.sum(1, dtype=np.int16)
+    per_item, labels_per_item = np.bincount(votes.item), np.bincount(votes.item, labels)
+    own, by_others = np.zeros((2, num_annotators))
+    for part in slices(len(labels)):
+        item, annotator = votes.item[part], votes.annotator[part]
+        others = per_item.take(item) - 1
+        np.add.at(own, annotator, labels[part] * (others > 0).astype(float))
+        np.add.at(
+            by_others, annotator, (labels_per_item.take(item) - labels[part]) / others.clip(1)
+        )
+    return ratio(own, by_others)
 
 
 def agreement(votes: Votes, num_items: int) -> Agreement:
-    ticks = count_ticks(votes.item, votes.chosen, num_items)
-    per_item = np.bincount(votes.item, minlength=num_items)[:, None]
-    paired = per_item[:, 0] > 1
-    yes, asked = ticks[paired], per_item[paired]
-    observed = ratio((2 * yes * (asked - yes) / (asked - 1)).sum(0), asked.sum())
-    yes, asked = yes.sum(0), asked.sum(0)
+    ticks = count_ticks(votes.item, votes.chosen, num_items, np.int32)
+    per_item = np.bincount(votes.item, minlength=num_items)
+    unlike, yes = np.zeros((2, ticks.shape[1]))
+    for part in slices(*ticks.shape):
+        said, given = ticks[part], per_item[part]
+        unlike += 2 / (given - 1).clip(1) @ (said * (given[:, None] - said))
+        yes += (given > 1).astype(float) @ said
+    asked = per_item @ (per_item > 1)
+    observed = ratio(unlike, asked)
     by_chance = ratio(2 * yes * (asked - yes), asked * (asked - 1))
     return Agreement(1 - ratio(observed, by_chance), 1 - observed, ticks.sum(0) / len(votes.item))
 
@@ -83,6 +93,11 @@ def worth_of_a_vote(probabilities: np.ndarray, sensitivity: Rate, specificity: R
     hit, pass_over = (
         (rate.hits.sum(0) + 1) / (rate.trials.sum(0) + 2) for rate in (sensitivity, specificity)
     )
-    true = np.where(np.isnan(probabilities), np.nanmean(probabilities, 0), probabilities)
-    tick = true * hit + (1 - true) * (1 - pass_over)
-    return ((true * (1 - true) * (hit + pass_over - 1)) ** 2 / (tick * (1 - tick))).sum(1)
+    unseen, worth = np.nanmean(probabilities, 0), np.empty(len(probabilities))
+    for part in slices(*probabilities.shape):
+        true = np.where(np.isnan(probabilities[part]), unseen, probabilities[part])
+        tick = true * hit + (1 - true) * (1 - pass_over)
+        worth[part] = ((true * (1 - true) * (hit + pass_over - 1)) ** 2 / (tick * (1 - tick))).sum(
+            1
+        )
+    return worth

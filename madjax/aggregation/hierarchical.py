@@ -13,12 +13,14 @@ import jax.numpy as jnp
 from madjax.aggregation.ballots import Ballots
 from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 from madjax.aggregation.sums import (
+    YES,
     cell_says,
     e_step,
     ruled_out,
     softmax,
     sum_by_annotator,
     sum_by_cell,
+    sum_errors,
     sum_items,
     vote_shares,
 )
@@ -114,23 +116,30 @@ def multi_label(ballots: Ballots, stopping: Stopping) -> Fit:
 
     A few votes cannot tell a class that is often ticked wrongly from one that is often missed.
     The result is the mean of both readings: a false-tick rate per class, and one for all.
+    The posterior is [N, Q, 1]: only that of "yes", which halves time and memory.
     """
+    given = sum_by_cell(ballots, jnp.ones_like(ballots.counts[..., YES], float))
     fits = jax.lax.map(
-        lambda precision: _tick_rates(ballots, precision, stopping),
+        lambda precision: _tick_rates(ballots, given, precision, stopping),
         jnp.array([_CLASS, _CLASS_WITH_SHARED_FALSE_RATE]),
     )
-    return fits._replace(posterior=fits.posterior.mean(0))
+    return fits._replace(posterior=(fits.posterior[0] + fits.posterior[1]) / 2)
 
 
-def _tick_rates(ballots: Ballots, class_precision: jax.Array, stopping: Stopping) -> Fit:
+def _tick_rates(
+    ballots: Ballots, given: jax.Array, class_precision: jax.Array, stopping: Stopping
+) -> Fit:
+    """`given` [R, Q, 1] counts each cell's votes."""
     shape = (ballots.num_annotators, *ballots.counts.shape[1:])
-    start = vote_shares(ballots)
+    start = vote_shares(ballots, YES)
+    prior_yes = _PREVALENCE_ITEMS * sum_items(start) / ballots.num_items
     # Each effect is shared along these axes of [A, Q, truth].
     shared_axes = ((0, 1), (1,), (0,), ())
     precisions = [jnp.array(p) for p in (_CROWD, _ANNOTATOR, class_precision, _ANNOTATOR_IN_CLASS)]
 
     def step(posterior: jax.Array, effects: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
-        counts = sum_by_cell(ballots, posterior)
+        wrong = sum_errors(ballots, posterior)
+        counts = jnp.where(cell_says(ballots), jnp.maximum(given - wrong, 0), wrong)
         ticked, seen = counts[1::2], counts[::2] + counts[1::2]
         effects = list(effects)
         logit = sum(effects, jnp.array(_CROWD_MEAN))
@@ -141,10 +150,10 @@ def _tick_rates(ballots: Ballots, class_precision: jax.Array, stopping: Stopping
             change = _newton_step(effects[n], surprise, variance, precision)
             effects[n], logit = effects[n] + change, logit + change
         log_confusion = jax.nn.log_sigmoid(jnp.stack([-logit, logit], 1)).reshape(counts.shape)
-        log_prior = jnp.log(
-            sum_items(posterior) + 1 + _PREVALENCE_ITEMS * start.sum(0) / ballots.num_items
-        )
-        return e_step(ballots, log_prior, log_confusion), effects
+        yes = sum_items(posterior) + prior_yes
+        no = jnp.maximum(ballots.num_items + _PREVALENCE_ITEMS - yes, 0)
+        log_prior = jnp.log(jnp.hstack([no, yes]) + 1)
+        return e_step(ballots, log_prior, log_confusion, YES), effects
 
     effects = [jnp.zeros(shape).sum(axes, keepdims=True) for axes in shared_axes]
     return run_em(step, start, effects, stopping)

@@ -4,19 +4,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import jax
 import numpy as np
+import pyarrow as pa
 
 from madjax.aggregation import hierarchical
 from madjax.aggregation.ballots import Ballots, one_question, question_per_class
 from madjax.aggregation.bwa import bwa
 from madjax.aggregation.chow_liu import tree_candidates
 from madjax.aggregation.confusion import dawid_skene, one_coin
+from madjax.aggregation.diagnostics import ratio
 from madjax.aggregation.ebcc import ebcc
 from madjax.aggregation.em import Fit, Stopping
 from madjax.aggregation.joint import fit_label_sets, given_sets
 from madjax.aggregation.moments import measure_moments
 from madjax.aggregation.problem import Problem, count_ticks, pose
-from madjax.aggregation.shares import expected_shares
+from madjax.aggregation.shares import expected_shares, fit_linear
 from madjax.data.gold import Gold
 from madjax.data.votes import Votes
 from madjax.errors import InputError, some_of
@@ -74,18 +77,25 @@ def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.nd
 
     `auto` has a model for them. For other methods they are the plain shares of the votes.
     """
-    with np.errstate(invalid="ignore"):
+    if method != "auto" or not votes.chosen.any():
         per_item = np.bincount(votes.item, minlength=num_items)[:, None]
-        shares = count_ticks(votes.item, votes.chosen, num_items) / per_item
-    if method == "auto" and votes.chosen.any():
-        problem, items, classes = pose(votes, _no_gold(shares.shape[1]), count_none=True)
-        moments = measure_moments(problem)
-        fit = expected_shares(question_per_class(problem), moments, _COARSE)
-        expected = np.asarray(fit.posterior)[: problem.num_items]
-        if problem.exclusive:
-            expected = expected / expected.sum(1, keepdims=True)
-        shares[items] = _widen(expected, classes, shares.shape[1])
-    return shares.astype(np.float32)
+        return ratio(count_ticks(votes.item, votes.chosen, num_items), per_item).astype(np.float32)
+    num_classes = votes.chosen.shape[1]
+    problem, items, classes = pose(votes, _no_gold(num_classes), count_none=True)
+    moments, exclusive = measure_moments(problem), problem.exclusive
+    ballots = jax.block_until_ready(question_per_class(problem))
+    # Memory peaks in these two fits, so each starts with the rest given back to the system.
+    del problem
+    pa.default_memory_pool().release_unused()
+    linear, length = jax.block_until_ready(fit_linear(ballots, moments, _COARSE)), ballots.num_items
+    del ballots
+    pa.default_memory_pool().release_unused()
+    expected = np.asarray(expected_shares(linear, length, moments, _COARSE).posterior)[: len(items)]
+    if exclusive:
+        expected = expected / expected.sum(1, keepdims=True)
+    shares = np.full((num_items, num_classes), np.nan, np.float32)
+    shares[items] = _widen(expected, classes, num_classes)
+    return shares
 
 
 def check_method(method: str, min_votes: int | None = None) -> None:
@@ -103,7 +113,7 @@ def _decide(
     In multi-label data a label needs more than even odds, and at least one vote.
     """
     if least_votes:
-        return _ticks(problem) >= least_votes, np.zeros(len(scores), bool)
+        return problem.ticks() >= least_votes, np.zeros(len(scores), bool)
     if problem.exclusive:
         # Classes first, since NumPy is slow along a short last axis.
         by_class = np.ascontiguousarray(scores.T)
@@ -111,7 +121,7 @@ def _decide(
         tied = best.sum(0, dtype=np.int16) > 1
         best[:, tied] = np.arange(len(best))[:, None] == best[:, tied].argmax(0)
         return best.T, tied
-    return (scores > 0.5 + _TIE) & (_ticks(problem) > 0), (np.abs(scores - 0.5) <= _TIE).any(1)
+    return (scores > 0.5 + _TIE) & (problem.ticks() > 0), (np.abs(scores - 0.5) <= _TIE).any(1)
 
 
 def _widen(values: np.ndarray, classes: np.ndarray, num_classes: int) -> np.ndarray:
@@ -127,16 +137,12 @@ def _no_gold(num_classes: int) -> Gold:
     return Gold(np.zeros(0, np.int32), np.zeros((0, num_classes), bool))
 
 
-def _ticks(problem: Problem) -> np.ndarray:
-    return count_ticks(problem.item, problem.sets.take(problem.answer, axis=0), problem.num_items)
-
-
 def _vote(problem: Problem, _: Stopping) -> tuple[np.ndarray, None]:
-    return _ticks(problem) / problem.votes_per_item[:, None], None
+    return problem.ticks() / problem.votes_per_item[:, None], None
 
 
 def _any(problem: Problem, _: Stopping) -> tuple[np.ndarray, None]:
-    return _ticks(problem) > 0, None
+    return problem.ticks() > 0, None
 
 
 def _auto(problem: Problem, stopping: Stopping) -> tuple[np.ndarray, Fit | None]:
@@ -157,7 +163,7 @@ def _on_ballots(
         fit = model(one_question(problem), stopping)
         return np.asarray(fit.posterior)[: problem.num_items, 0], fit
     fit = model(question_per_class(problem), stopping)
-    return np.asarray(fit.posterior)[: problem.num_items, :, 1], fit
+    return np.asarray(fit.posterior)[: problem.num_items, :, -1], fit
 
 
 METHODS: dict[str, _Method] = {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madjax.aggregation.problem import Problem, count_pairs, count_ticks
+from madjax.aggregation.problem import Problem, count_pairs, slices
 
 _AGREEMENT = 4.0  # the strength of the prior, in votes
 # Positive items after which a pair of classes' own covariance weighs as much as the common one.
@@ -39,11 +39,11 @@ def measure_moments(problem: Problem) -> Moments:
 
     # As in Krippendorff's alpha, each vote weighs the same however many partners it has.
     per_pair = (votes > 1) / np.maximum(votes - 1, 1)
-    summed = np.outer(-votes, mean)
-    summed += count_ticks(problem.item, problem.sets.take(problem.answer, axis=0), len(votes))
-    summed *= np.sqrt(per_pair)[:, None]
     with_itself = count_pairs(problem.sets, problem.answer, per_pair.take(problem.item))
-    pairs = summed.T @ summed - _centred(with_itself, votes @ per_pair, mean)
+    pairs, ticks = -_centred(with_itself, votes @ per_pair, mean), problem.ticks()
+    for part in slices(*ticks.shape):
+        summed = ticks[part] - np.outer(votes[part], mean)
+        pairs += (summed.T * per_pair[part]) @ summed
     between = (pairs + _AGREEMENT * total / 2) / (votes @ (votes > 1) + _AGREEMENT)
     between, within = (_shrink(c, mean, len(votes)) for c in (between, total - between))
 

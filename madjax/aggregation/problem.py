@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from madjax.data.gold import Gold
 from madjax.data.labels import distinct_sets
 from madjax.data.votes import Votes
 from madjax.errors import InputError
 
-# Votes are taken a slice at a time, so that temporary arrays are small and stay in cache.
-_SLICE, _SETS_AT_ONCE = 1 << 16, 1 << 12
+_SLICE = 1 << 16
 
 
 class Problem(NamedTuple):
@@ -30,6 +30,11 @@ class Problem(NamedTuple):
     @property
     def num_items(self) -> int:
         return len(self.votes_per_item)
+
+    def ticks(self) -> np.ndarray:
+        """[N, K] each item's votes for each class, in 16 bits where they fit."""
+        dtype = np.promote_types(np.min_scalar_type(self.votes_per_item.max()), np.uint16)
+        return count_ticks(self.item, self.sets.take(self.answer, axis=0), self.num_items, dtype)
 
 
 def pose(
@@ -68,13 +73,16 @@ def pose(
     return problem, voted.nonzero()[0], classes
 
 
-def count_ticks(group: np.ndarray, chosen: np.ndarray, num_groups: int) -> np.ndarray:
+def count_ticks(
+    group: np.ndarray, chosen: np.ndarray, num_groups: int, dtype: DTypeLike = np.int64
+) -> np.ndarray:
     """[groups, K]: how many of each group's votes chose each class."""
     num_classes = chosen.shape[1]
-    counts = np.zeros((num_groups, num_classes), np.int64)
-    for part in _slices(len(group), _SLICE):
+    counts = np.zeros((num_groups, num_classes), dtype)
+    one = counts.dtype.type(1)
+    for part in slices(len(group)):
         vote, label = np.divmod(np.flatnonzero(chosen[part]), max(num_classes, 1))
-        np.add.at(counts.ravel(), group[part].take(vote) * np.int64(num_classes) + label, 1)
+        np.add.at(counts.ravel(), group[part].take(vote) * np.int64(num_classes) + label, one)
     return counts
 
 
@@ -91,7 +99,7 @@ def count_pairs(
     """[K, K]: how many votes chose both classes."""
     given = np.bincount(answer, weights, len(sets)).astype(float)
     pairs = np.zeros((sets.shape[1], sets.shape[1]))
-    for part in _slices(len(sets), _SETS_AT_ONCE):
+    for part in slices(len(sets), sets.shape[1]):
         pairs += (sets[part].T * given[part]) @ sets[part]
     return pairs
 
@@ -108,14 +116,14 @@ def _in_nameless_order(
     if int(item.max()).bit_length() + annotator_bits + answer_bits > 63:
         raise InputError("items times annotators times different answers is over the limit of 2^60")
     signature = np.zeros(int(annotator.max()) + 1, np.uint64)
-    for part in _slices(len(item), _SLICE):
+    for part in slices(len(item)):
         hashes = pd.util.hash_array(item[part].astype(np.int64) << answer_bits | answer[part])
         np.add.at(signature, annotator[part], hashes | np.uint64(1))
     # Those without votes have the signature zero, and so come last.
     rank = np.argsort(np.argsort(~signature)) << answer_bits
     keys = item.astype(np.int64)
     keys <<= annotator_bits + answer_bits
-    for part in _slices(len(item), _SLICE):
+    for part in slices(len(item)):
         keys[part] |= rank.take(annotator[part]) | answer[part]
     keys.sort()
     answer = keys.astype(np.int32) & (1 << answer_bits) - 1
@@ -123,5 +131,7 @@ def _in_nameless_order(
     return keys.astype(np.int32) & (1 << annotator_bits) - 1, answer
 
 
-def _slices(length: int, size: int) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, length, size))
+def slices(rows: int, width: int = 1) -> Iterator[slice]:
+    """Parts of an array, so that temporary arrays are small and stay in cache."""
+    size = -(-_SLICE // int(np.clip(width, 1, 16)))  # Matrix products still need many rows.
+    return (slice(start, start + size) for start in range(0, rows, size))

@@ -8,6 +8,7 @@ holds. All ballots here have a yes/no question per class.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -34,26 +35,20 @@ class _Linear(NamedTuple):
 
     reliability: jax.Array  # [A, 1]
     offset: jax.Array  # [A, K]
-    deviation: jax.Array  # [N, K] sum over votes of reliability * (vote - mean - offset)
-    votes: jax.Array  # [N, 1] sum over votes of reliability²
+    # [N, K + 1] sums over votes: of reliability * (vote - mean - offset), then of reliability²
+    sums: jax.Array
 
 
 @jax.jit
 @jax.default_matmul_precision("highest")  # accelerators would drop digits
-def expected_shares(ballots: Ballots, moments: Moments, stopping: Stopping) -> Fit:
-    """The posterior is [N, K]. Gold plays no part: it says what is true, not what people tick."""
-    linear = _fit_linear(ballots, moments, stopping)
-    *_, deviation, votes = linear.parameters
+def expected_shares(linear: Fit, num_items: jax.Array, moments: Moments, stopping: Stopping) -> Fit:
+    """Shares [N, K] from `fit_linear`'s result. Needing no ballots, it can have their memory."""
+    deviation, votes = _split(linear.parameters.sums)
     ticks = jnp.clip(moments.mean * votes + deviation, 0, votes)
-    num_items = ballots.num_items
     sparse = logit_normal_shares(ticks, votes, num_items, moments, stopping)
     shares = (jnp.clip(moments.mean + linear.posterior, 0, 1) + sparse.posterior) / 2
-    return Fit(
-        (shares + _from_neighbours(shares, ticks, votes, num_items)) / 2,
-        None,
-        linear.rounds + sparse.rounds,
-        linear.converged & sparse.converged,
-    )
+    smoothed = _from_neighbours(shares, ticks, votes, num_items)
+    return sparse._replace(posterior=(shares + smoothed) / 2, parameters=None)
 
 
 def _from_neighbours(
@@ -66,8 +61,7 @@ def _from_neighbours(
     def logs(of: jax.Array) -> jax.Array:
         return jnp.log(jnp.clip(jnp.hstack([of, 1 - of]), 1e-3, 1 - 1e-3))
 
-    def smooth(block: list[jax.Array]) -> jax.Array:
-        item, own, ticks, votes = block
+    def smooth(item: jax.Array, own: jax.Array, ticks: jax.Array, votes: jax.Array) -> jax.Array:
         said = jnp.hstack([ticks, votes - ticks])
         barred = (picked == item) | (picked >= num_items)
         scores = jnp.where(barred, -jnp.inf, said @ of_others)
@@ -77,10 +71,16 @@ def _from_neighbours(
         prior = (weights @ others + own_weight * own) / (weights.sum(1, keepdims=True) + own_weight)
         return (ticks + _NEIGHBOUR_VOTES * prior) / (votes + _NEIGHBOUR_VOTES)
 
-    of_others, size = logs(others).T, math.gcd(len(shares), _ITEMS_AT_ONCE)
-    columns = (jnp.arange(len(shares))[:, None], shares, ticks, votes)
-    blocks = [values.reshape(-1, size, values.shape[1]) for values in columns]
-    return jax.lax.map(smooth, blocks).reshape(shares.shape)
+    of_others = logs(others).T
+    return _in_blocks(smooth, jnp.arange(len(shares))[:, None], shares, ticks, votes)
+
+
+def _in_blocks(function: Callable[..., jax.Array], *of_item: jax.Array) -> jax.Array:
+    """Applies a function to a few items at a time, so that its temporary arrays are small."""
+    length = len(of_item[0])
+    size = math.gcd(length, _ITEMS_AT_ONCE)
+    blocks = [values.reshape(-1, size, values.shape[1]) for values in of_item]
+    return jax.lax.map(lambda block: function(*block), blocks).reshape(length, -1)
 
 
 def _centred(block: Block, mean: np.ndarray) -> jax.Array:
@@ -89,14 +89,20 @@ def _centred(block: Block, mean: np.ndarray) -> jax.Array:
     return block.ticks - mean
 
 
-def _fit_linear(ballots: Ballots, moments: Moments, stopping: Stopping) -> Fit:
+@jax.jit
+@jax.default_matmul_precision("highest")
+def fit_linear(ballots: Ballots, moments: Moments, stopping: Stopping) -> Fit:
     """The posterior is each item's deviation from the mean.
 
     An annotator is judged against what the item's other votes predict, never against their own.
+    Gold plays no part: it says what is true, not what people tick.
     """
     mean, num_annotators = moments.mean, ballots.num_annotators
     predict = partial(_predict, moments.axes)
     given = jnp.bincount(ballots.blocks.cell.ravel() // 2, length=num_annotators)[:, None]
+
+    def predict_all(sums: jax.Array) -> jax.Array:
+        return _in_blocks(lambda block: predict(*_split(block)), sums)
 
     def parts(model: _Linear, block: Block) -> tuple[jax.Array, jax.Array]:
         annotator = block.cell // 2
@@ -105,7 +111,7 @@ def _fit_linear(ballots: Ballots, moments: Moments, stopping: Stopping) -> Fit:
     def step(_: jax.Array, model: _Linear) -> tuple[jax.Array, _Linear]:
         def judge(total: jax.Array, block: Block) -> jax.Array:
             reliability, vote = parts(model, block)
-            deviation, votes = model.deviation[block.item], model.votes[block.item]
+            deviation, votes = _split(model.sums[block.item])
             others = predict(deviation - reliability * vote, jnp.maximum(votes - reliability**2, 0))
             excess = _centred(block, mean) - reliability * others
             rows = jnp.column_stack([excess, (vote * others).sum(1), (others**2).sum(1)])
@@ -122,14 +128,17 @@ def _fit_linear(ballots: Ballots, moments: Moments, stopping: Stopping) -> Fit:
             rows = reliability * jnp.column_stack([vote, reliability])
             return total.at[block.item].add(rows, mode="drop", indices_are_sorted=True)
 
-        sums = fold_votes(ballots, weigh, jnp.zeros((len(model.votes), len(mean) + 1)))
-        model = model._replace(deviation=sums[:, :-1], votes=sums[:, -1:])
-        return predict(model.deviation, model.votes), model
+        sums = fold_votes(ballots, weigh, jnp.zeros_like(model.sums))
+        return predict_all(sums), model._replace(sums=sums)
 
-    votes = ballots.counts[:, :1].sum(-1)
-    deviation = ballots.counts[..., 1] - votes * mean
-    start = _Linear(jnp.ones(given.shape), jnp.zeros((num_annotators, len(mean))), deviation, votes)
-    return run_em(step, predict(deviation, votes), start, stopping)
+    votes = ballots.votes[:, None]
+    sums = jnp.hstack([ballots.counts[..., 1] - votes * mean, votes])
+    start = _Linear(jnp.ones(given.shape), jnp.zeros((num_annotators, len(mean))), sums)
+    return run_em(step, predict_all(sums), start, stopping)
+
+
+def _split(sums: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return sums[:, :-1], sums[:, -1:]
 
 
 def _predict(axes: Axes, deviation: jax.Array, votes: jax.Array) -> jax.Array:

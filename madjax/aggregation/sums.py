@@ -7,36 +7,32 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from madjax.aggregation.ballots import Ballots, Block
 from madjax.aggregation.em import flat
 
 _NEVER = -1e30  # unlike -inf, it can be taken from itself
+_ALL, YES = slice(None), slice(1, 2)  # answers
 
 
 def sum_by_cell(ballots: Ballots, of_item: jax.Array) -> jax.Array:
     """[N, Q, any] to [R, Q, any]: for each cell, the sum over the items of its votes."""
-    num_cells, (_, questions, each) = len(ballots.cell_answer), of_item.shape
+    if ballots.blocks.ticks is not None:
+        return _sum_by_yes_and_no(ballots, of_item, lambda rows, _: rows)
 
     def add_block(total: jax.Array, block: Block) -> jax.Array:
-        rows = _take(flat(of_item), block.item)
-        if block.ticks is None:
-            whole = _whole_vectors(rows)
-            return _fold(lambda total, cell: _add(total, cell, whole), total, block.cell)
+        rows = _whole_vectors(_take(flat(of_item), block.item))
+        return _fold(lambda total, cell: _add(total, cell, rows), total, block.cell)
 
-        def add_slot(total: jax.Array, cell: jax.Array, ticks: jax.Array) -> jax.Array:
-            # An annotator's "no" and "yes" cells are summed as one row.
-            said = ticks[:, None, :, None] == jnp.array([False, True])[:, None, None]
-            both = said * rows.reshape(-1, 1, questions, each)
-            return _add(total, cell >> 1, flat(both))
+    each = of_item.shape[-1]
+    start = _whole_vectors(jnp.zeros((len(ballots.cell_answer), each)))
+    return _fold(add_block, start, ballots.blocks)[:, None, :each]
 
-        return _fold(add_slot, total, block.cell, block.ticks)
 
-    if ballots.blocks.ticks is None:
-        start = _whole_vectors(jnp.zeros((num_cells, each)))
-        return _fold(add_block, start, ballots.blocks)[:, None, :each]
-    start = jnp.zeros((num_cells // 2, 2 * questions * each))
-    return _fold(add_block, start, ballots.blocks).reshape(num_cells, questions, each)
+def sum_errors(ballots: Ballots, yes: jax.Array) -> jax.Array:
+    """From the chances of "yes" [N, Q, 1], each cell's expected number of wrong votes [R, Q, 1]."""
+    return _sum_by_yes_and_no(ballots, yes, lambda rows, ticks: jnp.abs(ticks - rows))
 
 
 def sum_items(of_item: jax.Array) -> jax.Array:
@@ -56,8 +52,8 @@ def sum_by_item(ballots: Ballots, of_cell: jax.Array, start: jax.Array | float =
         cell = block.cell[slot]
         if block.ticks is None:
             return _take(with_empty, cell)
-        ticks = block.ticks[slot][..., None]
-        return jnp.where(ticks, _take(with_empty, cell + 1), _take(with_empty, cell))
+        yes = block.ticks[slot][..., None].astype(of_cell.dtype)
+        return yes * _take(with_empty, cell + 1) + (1 - yes) * _take(with_empty, cell)
 
     def add_block(total: jax.Array, block: Block) -> jax.Array:
         # Written out slot by slot, XLA makes one pass; a sum along an axis is 30 times slower.
@@ -84,24 +80,28 @@ def cell_says(ballots: Ballots) -> jax.Array:
     return ballots.cell_answer[:, None, None] == jnp.arange(ballots.counts.shape[-1])
 
 
-def pinned(ballots: Ballots, belief: jax.Array) -> jax.Array:
-    """`belief` [N, Q, C], with gold in the place of what it says about gold items."""
-    return jnp.where(ballots.allowed.all(-1, keepdims=True), belief, ballots.allowed)
+def pinned(ballots: Ballots, belief: jax.Array, answers: slice = _ALL) -> jax.Array:
+    """`belief` [N, Q, answers], with gold in the place of what it says about gold items."""
+    free = ballots.allowed.all(-1, keepdims=True)
+    return jnp.where(ballots.allowed[..., answers], jnp.where(free, belief, 1), 0)
 
 
-def vote_shares(ballots: Ballots) -> jax.Array:
+def vote_shares(ballots: Ballots, answers: slice = _ALL) -> jax.Array:
     """The starting posterior."""
-    return pinned(ballots, ballots.counts / jnp.maximum(ballots.counts.sum(-1, keepdims=True), 1))
+    votes = jnp.maximum(ballots.votes, 1)[:, None, None]
+    return pinned(ballots, ballots.counts[..., answers] / votes, answers)
 
 
-def e_step(ballots: Ballots, log_prior: jax.Array, log_confusion: jax.Array) -> jax.Array:
+def e_step(
+    ballots: Ballots, log_prior: jax.Array, log_confusion: jax.Array, answers: slice = _ALL
+) -> jax.Array:
     """Bayes' rule from [Q, C] and from [R, Q, C]: log P(the cell's answer | true answer)."""
-    start = log_prior + ruled_out(ballots)
-    if start.shape[-1] > 2:
-        return softmax(sum_by_item(ballots, log_confusion, start))
+    if log_prior.shape[-1] > 2:
+        scores = sum_by_item(ballots, log_confusion, log_prior + ruled_out(ballots))
+        return softmax(scores)[..., answers]
     # Two answers need only their log-odds, which halves the sum.
-    log_odds = sum_by_item(ballots, jnp.diff(log_confusion), jnp.diff(start))
-    return jax.nn.sigmoid(log_odds * jnp.array([-1, 1])) * ballots.allowed
+    log_odds = sum_by_item(ballots, jnp.diff(log_confusion), jnp.diff(log_prior))
+    return pinned(ballots, jax.nn.sigmoid(log_odds * np.array([-1, 1])[answers]), answers)
 
 
 def ruled_out(ballots: Ballots) -> jax.Array:
@@ -129,6 +129,26 @@ def fold_votes(
         return _fold(add_slot, total, block.cell, block.ticks)
 
     return _fold(add_block, start, ballots.blocks)
+
+
+def _sum_by_yes_and_no(
+    ballots: Ballots, of_item: jax.Array, value: Callable[[jax.Array, jax.Array], jax.Array]
+) -> jax.Array:
+    """Sums `value` of each vote's item and ticks. An annotator's two cells make one row."""
+    _, questions, each = of_item.shape
+
+    def add_block(total: jax.Array, block: Block) -> jax.Array:
+        rows = _take(flat(of_item), block.item).reshape(-1, 1, questions, each)
+
+        def add_slot(total: jax.Array, cell: jax.Array, ticks: jax.Array) -> jax.Array:
+            yes = ticks[:, None, :, None].astype(rows.dtype)
+            no_and_yes = jnp.abs(yes - jnp.array([1, 0])[:, None, None])
+            return _add(total, cell >> 1, flat(no_and_yes * value(rows, yes)))
+
+        return _fold(add_slot, total, block.cell, block.ticks)
+
+    start = jnp.zeros((ballots.num_annotators, 2 * questions * each))
+    return _fold(add_block, start, ballots.blocks).reshape(-1, questions, each)
 
 
 def _fold(add: Callable[..., jax.Array], start: jax.Array, *stacked: Any) -> jax.Array:

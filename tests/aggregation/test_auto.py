@@ -42,7 +42,7 @@ def test_margins_equal_those_of_the_full_table():
 def test_moments_equal_sums_over_all_pairs_of_votes(monkeypatch):
     monkeypatch.setattr(moments, "_shrink", lambda covariance, *_: covariance)
     monkeypatch.setattr(moments, "common_axes", lambda *covariances: covariances)
-    monkeypatch.setattr("madjax.aggregation.problem._SETS_AT_ONCE", 3)
+    monkeypatch.setattr("madjax.aggregation.problem._SLICE", 12)
     problem = problem_of(simulate("multi")[0].sample(frac=0.6, random_state=0))
     found = moments.measure_moments(problem)
     centred = problem.sets[problem.answer] - found.mean

@@ -8,7 +8,7 @@ from madjax.aggregation.bwa import bwa
 from madjax.aggregation.confusion import dawid_skene, one_coin
 from madjax.aggregation.ebcc import ebcc
 from madjax.aggregation.moments import measure_moments
-from madjax.aggregation.shares import expected_shares
+from madjax.aggregation.shares import expected_shares, fit_linear
 from madjax.annotator_report import render_report
 from tests.aggregation.simulated import problem_of, simulate
 
@@ -40,7 +40,7 @@ def like_files(kind):
 
 @pytest.mark.parametrize(
     ("method", "kind", "expected"),
-    [("auto", "single", 2), ("ids", "multi", 1), ("vote", "multi", 0)],
+    [("auto", "single", 3), ("ids", "multi", 1), ("vote", "multi", 0)],
 )
 def test_all_results_take_few_compilations_and_like_files_none(method, kind, expected, events):
     for frame in like_files(kind):
@@ -66,7 +66,8 @@ def test_the_persistent_cache_serves_another_file(events):
 
 @jax.jit
 def shares_of(given, stopping):
-    return expected_shares(*given, stopping)
+    votes, moments = given
+    return expected_shares(fit_linear(votes, moments, stopping), votes.num_items, moments, stopping)
 
 
 def with_moments(problem):
