@@ -36,7 +36,8 @@ def main() -> None:
 
     swept = sweep(load_shared_corpus(configs), configs, flags.seeds, flags.out)
     rows = read_rows([run for variant in swept for run in variant.runs])
-    print(write_formats(ranking_table([*rows, tuned_on_val(rows[0])]), flags.out / "ablation"))
+    table = ranking_table([*rows, tuned_on_val(rows[0])], reference=rows[0].name)
+    print(write_formats(table, flags.out / "ablation"))
 
 
 if __name__ == "__main__":

@@ -42,6 +42,11 @@ class Context(NamedTuple):
     nearby: np.ndarray  # [N, odd] items in order, itself in the middle; the ends repeat
     progress: np.ndarray  # [N] from 0 to 1
 
+    @property
+    def lone(self) -> np.ndarray:
+        """[N] whether an utterance has no neighbour."""
+        return self.nearby[:, 0] == self.nearby[:, -1]
+
 
 class Scaling(NamedTuple):
     """Standardises a stream: (value - mean) * factor."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.data.features import Feature, choose_streams, read_features
+from madjax.data.features import Feature, choose_streams, read_features, stored_items
 from madjax.data.ids import namesakes
 from madjax.data.labels import label_key
 from madjax.data.layouts import LAYOUT_FILE, code_answers, read_answers, read_layout
@@ -34,6 +34,8 @@ class Corpus(NamedTuple):
     classes: list[str]
     features: dict[str, Feature]
     utterances: pd.DataFrame  # the table's rows, in the order of `items`
+    unlabelled: pd.DataFrame  # its other rows
+    folder: Path
 
     def part(self, *splits: str) -> np.ndarray:
         """The indices of the items in these splits."""
@@ -74,6 +76,9 @@ def read_corpus(
     listing, annotations = find_table(folder / UTTERANCES), find_table(folder / ANNOTATIONS)
     log.info("%s lists %s utterances.", listing.name, f"{len(utterances):,}")
     table = _read_annotations(annotations, utterances, listing.name)
+    unlabelled = utterances[~utterances["item"].isin(table.items)].sort_values("item")
+    if len(unlabelled):
+        log.warning("Left out, as nobody labelled them: %s.", some_of(unlabelled["item"]))
     utterances = utterances.iloc[pd.Index(utterances["item"]).get_indexer(table.items)]
     speaker, speakers = pd.factorize(utterances[speaker_column], sort=True)
     for note in namesakes("Speakers", speakers):
@@ -85,10 +90,32 @@ def read_corpus(
     for name, feature in features.items():
         if not feature.frames.length[split == "train"].any():
             raise InputError(f"{folder}: stream {name!r} has features for no training item")
-    items, annotators = list(table.items), list(table.annotators)
     return Corpus(
-        items, split, speaker, list(speakers), votes, annotators, classes, features, utterances
+        items=list(table.items),
+        split=split,
+        speaker=speaker,
+        speakers=list(speakers),
+        votes=votes,
+        annotators=list(table.annotators),
+        classes=classes,
+        features=features,
+        utterances=utterances,
+        unlabelled=unlabelled,
+        folder=folder,
     )
+
+
+def with_bystanders(corpus: Corpus) -> tuple[pd.DataFrame, dict[str, Feature]]:
+    """The items' rows and features, then those of the unlabelled rest of their conversations."""
+    talks = names_in(corpus.unlabelled, "conversation")
+    others = corpus.unlabelled[talks.isin(names_in(corpus.utterances, "conversation"))]
+    if len(others):
+        others = others[others["item"].isin(stored_items(corpus.folder, list(corpus.features)))]
+    if not len(others):
+        return corpus.utterances, corpus.features
+    table = pd.concat([corpus.utterances, others])
+    added = slice(len(corpus.items), None)
+    return table, read_features(corpus.folder, list(corpus.features), table, checked=added)
 
 
 def _read_annotations(path: Path, utterances: pd.DataFrame, listed_in: str) -> VoteTable:
@@ -107,8 +134,6 @@ def _read_annotations(path: Path, utterances: pd.DataFrame, listed_in: str) -> V
         hint = f", which has {alike[0]!a} and not {item!a}" if alike else ""
         raise InputError(f"{path}, row {row}: item {item!r} is not in {listed_in}{hint}")
     log.info(" ".join(table.account))
-    if len(unlabelled := utterances["item"][~utterances["item"].isin(table.items)]):
-        log.warning("Left out, as nobody labelled them: %s.", some_of(unlabelled))
     return table
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from madjax.evaluation.metrics import f1_from_counts
 
 RESAMPLES = 2000
+_AT_ONCE = 250  # to bound the memory
 
 
 def resampled_f1(predicted: np.ndarray, truth: np.ndarray, speaker: np.ndarray) -> np.ndarray:
@@ -17,14 +18,17 @@ def resampled_f1(predicted: np.ndarray, truth: np.ndarray, speaker: np.ndarray) 
     which flatters models that say yes often.
     """
     rng = np.random.default_rng(0)
+    # Row 0 is for the items as they are.
     total, cells = np.zeros((1 + RESAMPLES, len(predicted))), np.zeros((1 + RESAMPLES, 1))
     for own in (np.flatnonzero(speaker == who) for who in np.unique(speaker)):
-        drawn = rng.multinomial(len(own), np.full(len(own), 1 / len(own)), RESAMPLES)
-        times = np.vstack([np.ones(len(own)), drawn])
         said, real = predicted[:, own], truth[None, own]
-        counts = [np.tensordot(times, x.astype(float), (1, 1)) for x in (said & real, said, real)]
-        total += np.nansum(f1_from_counts(*counts), axis=-1)
-        cells += (counts[-1] > 0).sum(axis=-1)
+        entries = [x.astype(float) for x in (said & real, said, real)]
+        for rows in np.split(np.arange(1 + RESAMPLES), range(1, RESAMPLES, _AT_ONCE)):
+            chances = np.full(len(own), 1 / len(own))
+            times = rng.multinomial(len(own), chances, len(rows)) if rows[0] else [chances > 0]
+            counts = [np.tensordot(np.asarray(times, float), x, (1, 1)) for x in entries]
+            total[rows] += np.nansum(f1_from_counts(*counts), axis=-1)
+            cells[rows] += (counts[-1] > 0).sum(axis=-1)
     f1 = total / np.where(cells > 0, cells, np.nan)
     return f1[1:] - np.nanmean(f1[1:], axis=0) + f1[0]
 

@@ -13,11 +13,14 @@ _FEATURE_LIMIT = 10.0  # in standard deviations, as for the transformer
 
 
 def fit_logistic(
-    inputs: np.ndarray, targets: np.ndarray, penalty: np.ndarray | float
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    penalty: np.ndarray | float,
+    offsets: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """Weights [width + 1, K], the last row being intercepts, with a Gaussian prior on the others.
 
-    `penalty` is that prior's precision, and broadcasts to [width, K].
+    `penalty` is that prior's precision, and broadcasts to [width, K]. `offsets` add to the logits.
     """
     inputs = np.column_stack([inputs, np.ones(len(inputs))]).astype(np.float64)
     shape = inputs.shape[1], targets.shape[1]
@@ -28,7 +31,7 @@ def fit_logistic(
 
     def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(shape) * unit
-        logits = inputs @ weights
+        logits = inputs @ weights + offsets
         value = (np.logaddexp(0, logits) - targets * logits).sum()
         gradient = inputs.T @ (expit(logits) - targets) + precision * weights
         return value + (precision * weights**2).sum() / 2, (gradient * unit).ravel()

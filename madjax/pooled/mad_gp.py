@@ -34,7 +34,10 @@ _LANDMARKS = 2048
 _BLOCKS, _BLOCK_SIZE = 3, 512
 _CHUNK = 1024
 _MOST_SPEAKERS, _FEWEST_ITEMS = 1000, 3  # other speakers count as strangers
-_OWN_PENALTY, _OTHER_PENALTY = 1.0, 30.0
+_USUAL_SLOPE, _OWN_PENALTY, _OTHER_PENALTY = 2.5, 10.0, 15.0
+_LINK_ITEMS = 20_000
+_MAIN, LONE = "main", "lone"
+_FEWEST_LONE = 0.2  # the share of lone training items at which one model serves both kinds
 
 
 class Options(NamedTuple):
@@ -76,15 +79,38 @@ class Model(NamedTuple):
     cut: np.ndarray  # [K] in log-odds
     cut_shifts: np.ndarray  # [S, K]
 
-    @property
-    def reads_context(self) -> bool:
-        return any(name.endswith(OF_CONTEXT) for name in self.landmarks)
+
+def fit(
+    utterances: Utterances, training: Training, seed: int, options: Options
+) -> dict[str, Model]:
+    """A model that has seldom gone without neighbours gets a twin that reads none."""
+    models = {_MAIN: _fit(utterances, training, seed, options)}
+    if options.context and utterances.context.lone[training.items].mean() < _FEWEST_LONE:
+        models[LONE] = _fit(utterances, training, seed, options._replace(context=False))
+    return models
 
 
-def fit(utterances: Utterances, training: Training, seed: int, options: Options) -> Model:
+def predict(
+    models: dict[str, Model], utterances: Utterances, items: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's score, which is positive where it is given, and its calibrated log-odds."""
+    chosen = np.where(utterances.context.lone[items] & (LONE in models), LONE, _MAIN)
+    scores, log_odds = np.zeros((2, len(items), len(models[_MAIN].cut)))
+    for name, model in models.items():
+        for rows in _chunked(np.flatnonzero(chosen == name)):
+            views = _views(utterances, items[rows], model.quantiles)
+            across = covariance(Kernel(**model.kernel), views, model.landmarks)
+            terms, chance = _terms(_Fit(**model.fitted), views, across)
+            log_odds[rows] = apply_logistic(terms, model.link)
+            scores[rows] = log_odds[rows] - model.cut - chance @ model.cut_shifts
+    return scores, log_odds
+
+
+def _fit(utterances: Utterances, training: Training, seed: int, options: Options) -> Model:
     """Reads the features twice, a chunk at a time, so that memory does not grow with them."""
     rng = np.random.default_rng(seed)
-    sample = rng.permutation(len(training.items))[:_LANDMARKS]
+    order = rng.permutation(len(training.items))
+    sample = order[:_LANDMARKS]
     names = view_names(utterances, training.items, options.context)
     raw = summarise(utterances, training.items[sample], names)
     quantiles = {name: fit_quantiles(view) for name, view in raw.items()}
@@ -127,11 +153,11 @@ def fit(utterances: Utterances, training: Training, seed: int, options: Options)
     ]
     fits = _fuse(fits, landmarks, speakers(sample), fold[sample])
 
-    terms = np.zeros((len(fold), 3 * targets.shape[1]))
+    terms = np.zeros((len(fold), 3 * targets.shape[1]), np.float32)
     for number, without in enumerate(fits[:-1]):
         for rows, views, across in chunks(number):
             terms[rows] = _terms(without, views, across)[0]
-    link = _fit_link(terms, training.labels)
+    link = _fit_link(terms[order[:_LINK_ITEMS]], training.labels[order[:_LINK_ITEMS]])
     cut, own = best_cuts(apply_logistic(terms, link), training.cell)
     shifts = pd.DataFrame(own[training.cell] - cut).groupby(training.person).mean().loc[known]
     return Model(
@@ -143,21 +169,6 @@ def fit(utterances: Utterances, training: Training, seed: int, options: Options)
         cut=cut,
         cut_shifts=options.own_threshold * shifts.to_numpy(),
     )
-
-
-def predict(
-    model: Model, utterances: Utterances, items: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each label's score, which is positive where it is given, and its calibrated log-odds."""
-    parts = []
-    for chunk in _chunked(items):
-        views = _views(utterances, chunk, model.quantiles)
-        across = covariance(Kernel(**model.kernel), views, model.landmarks)
-        terms, chance = _terms(_Fit(**model.fitted), views, across)
-        log_odds = apply_logistic(terms, model.link)
-        parts.append((log_odds - model.cut - chance @ model.cut_shifts, log_odds))
-    scores, log_odds = map(np.concatenate, zip(*parts, strict=True))
-    return scores, log_odds
 
 
 def _chunked(rows: np.ndarray) -> list[np.ndarray]:
@@ -236,14 +247,16 @@ def _terms(fitted: _Fit, views: Views, across: np.ndarray) -> tuple[np.ndarray, 
     scores = [recognition.scores(views[name], d) for name, d in fitted.discriminants.items()]
     chance = recognition.posterior(np.sum(scores, axis=0), fitted.met)
     evidence, bias = across @ fitted.weights, chance @ fitted.effects
-    # The sum estimates a rate, whose logarithm is nearer to log-odds where the class is rare.
-    return np.hstack([np.arcsinh(evidence + bias), evidence, bias]), chance
+    # These estimate rates, whose logarithms are nearer to log-odds where a class is rare.
+    return np.arcsinh(np.hstack([evidence + bias, evidence, bias])), chance
 
 
-def _fit_link(inputs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A class leans on its own prediction, and on the rest only as far as the data insist."""
-    own = np.eye(inputs.shape[1], labels.shape[1], dtype=bool)
-    # One unit for all, so that a term that hardly varies cannot be blown up.
-    unit = np.tile(inputs[:, : labels.shape[1]].std(axis=0), 3) + 1e-3
-    link = fit_logistic(inputs / unit, labels, np.where(own, _OWN_PENALTY, _OTHER_PENALTY))
-    return link / np.r_[unit, 1][:, None]
+def _fit_link(terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A class leans on its own prediction, and on the rest only as far as the data insist.
+
+    The usual slope stands where cross-validation says nothing, as when all positives share a fold.
+    """
+    own = np.eye(terms.shape[1] + 1, labels.shape[1])
+    penalty = np.where(own[:-1], _OWN_PENALTY, _OTHER_PENALTY)
+    usual = _USUAL_SLOPE * own
+    return usual + fit_logistic(terms, labels, penalty, apply_logistic(terms, usual))

@@ -34,7 +34,7 @@ def rows_of(views: Views, rows: np.ndarray) -> Views:
 
 def view_names(utterances: Utterances, items: np.ndarray, context: bool) -> list[str]:
     """The views that can tell `items` apart."""
-    context = context and bool((utterances.context.nearby[items] != items[:, None]).any())
+    context = context and not utterances.context.lone[items].all()
     return [
         f"{index}.{kind}"
         for index, stream in enumerate(utterances.streams)

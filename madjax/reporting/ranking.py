@@ -14,23 +14,24 @@ from madjax.reporting.rows import Row, baseline
 _ENDS = [(axis, group) for axis in ("class", "speaker") for group in ("head", "tail")]
 
 
-def ranking_table(rows: Sequence[Row]) -> Table:
+def ranking_table(rows: Sequence[Row], reference: str = "") -> Table:
+    """Margins are those of the row named `reference`, by default the best."""
     base = baseline(rows)
     measured = {row.name: measure(row.records) for row in rows if row.runs}
     names = sorted(measured, key=lambda name: -measured[name].scores["f1_tuned"].mean())
-    lines = []
+    reference, lines = reference or names[0], []
     for name in names:
         own, means = measured[name], measured[name].scores.mean()
         lines.append(
             {"method": name}
             | mean_and_spread(own, "f1_tuned")
-            | gain(measured[names[0]], own, "f1_tuned", "behind")
+            | gain(measured[reference], own, "f1_tuned", "behind")
             | {f"{axis}_{group}": means[f"by_{axis}_tuned.{group}"] for axis, group in _ENDS}
             | {"map": means["map"], "ece": means["ece"]}
         )
     caption = (
         "Speaker-by-class F1 on test at tuned thresholds: mean ± standard deviation over seeds, "
-        f"and the lead of {names[0]} with its 95% paired bootstrap interval over test items and "
+        f"and the lead of {reference} with its 95% paired bootstrap interval over test items and "
         f"seeds. ECE is the probabilities' expected calibration error. {setting(rows, base)}"
     )
     return Table(pd.DataFrame(lines), pd.DataFrame(map(_shown, lines)), caption)

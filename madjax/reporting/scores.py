@@ -36,7 +36,7 @@ def score_table(rows: Sequence[Row]) -> Table:
     caption = (
         f"Speaker-by-class F1 on test: mean ± standard deviation over seeds. Gains are over "
         f"{base.name}, with 95% paired bootstrap intervals over test items and seeds. Tuned "
-        f"thresholds are chosen without test. {setting(rows, base)}"
+        f"thresholds are chosen on val; MAD-GP's own are already at 0.5. {setting(rows, base)}"
     )
     return Table(values, pd.DataFrame(map(_shown, lines)), caption)
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from madjax.data.context import context_of
-from madjax.data.corpus import Corpus
+from madjax.data.corpus import Corpus, with_bystanders
+from madjax.data.features import Feature
 from madjax.data.splits import kept_apart, names_in
 from madjax.errors import InputError
 from madjax.pooled import logistic, mad_gp
@@ -15,14 +16,14 @@ from madjax.runs.results import Fitted
 
 
 def fit_baseline(corpus: Corpus, targets: np.ndarray, truth: np.ndarray) -> Fitted:
-    utterances, val = _utterances(corpus), corpus.part("val")
+    utterances, val = _utterances(corpus.utterances, corpus.features), corpus.part("val")
     model = logistic.fit_baseline(utterances, corpus.part("train"), targets, val, truth[val])
     logits = logistic.baseline_logits(model, utterances, corpus.part("val", "test"))
     return Fitted(model._asdict(), {}, logits)
 
 
 def fit_mad_gp(options: mad_gp.Options, seed: int, corpus: Corpus, targets: np.ndarray) -> Fitted:
-    train, utterances = corpus.part("train"), _utterances(corpus)
+    train, utterances = corpus.part("train"), _utterances(*with_bystanders(corpus))
     if len(train) < 2:
         raise InputError("MAD-GP cross-validates, so it needs at least two training items")
     person, cell, unit = (
@@ -31,20 +32,20 @@ def fit_mad_gp(options: mad_gp.Options, seed: int, corpus: Corpus, targets: np.n
     )
     shares = vote_shares(corpus.votes_on(train))
     training = mad_gp.Training(train, targets.astype(float), shares, person, cell, unit)
-    model = mad_gp.fit(utterances, training, seed, options)
-    logits, log_odds = mad_gp.predict(model, utterances, corpus.part("val", "test"))
-    return Fitted(model._asdict(), {}, logits, log_odds)
+    models = mad_gp.fit(utterances, training, seed, options)
+    logits, log_odds = mad_gp.predict(models, utterances, corpus.part("val", "test"))
+    return Fitted({name: model._asdict() for name, model in models.items()}, {}, logits, log_odds)
 
 
 def mad_gp_digest(corpus: Corpus) -> str:
-    """Of the corpus, with the columns that only MAD-GP reads."""
-    read = _people(corpus), _units(corpus), *context_of(corpus.utterances)
-    return digest([corpus.digest(), *(array.tolist() for array in read)])
+    """Of the corpus, with what only MAD-GP reads of it."""
+    table, features = with_bystanders(corpus)
+    read = [array.tolist() for array in (_people(corpus), _units(corpus), *context_of(table))]
+    return digest([corpus.digest(), read, [feature.checksums for feature in features.values()]])
 
 
-def _utterances(corpus: Corpus) -> Utterances:
-    streams = [feature.frames for feature in corpus.features.values()]
-    return Utterances(streams, context_of(corpus.utterances))
+def _utterances(table: pd.DataFrame, features: dict[str, Feature]) -> Utterances:
+    return Utterances([feature.frames for feature in features.values()], context_of(table))
 
 
 def _people(corpus: Corpus) -> np.ndarray:

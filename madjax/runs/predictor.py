@@ -81,7 +81,7 @@ def _pooled_logits(
     if trained.learner == "logistic":
         logits = logistic.baseline_logits(logistic.Baseline(**trained.arrays), utterances, items)
         return logits, logits
-    model = mad_gp.Model(**trained.arrays)
-    if model.reads_context and "conversation" not in table:
-        log.warning("The run reads neighbouring utterances; add a column 'conversation' for that.")
-    return mad_gp.predict(model, utterances, items)
+    models = {name: mad_gp.Model(**arrays) for name, arrays in trained.arrays.items()}
+    if mad_gp.LONE in models and utterances.context.lone.all():
+        log.info("This run does better with a column 'conversation' that groups the utterances.")
+    return mad_gp.predict(models, utterances, items)

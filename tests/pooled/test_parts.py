@@ -82,6 +82,22 @@ def test_the_discriminant_is_scikit_learns():
     np.testing.assert_allclose(softmax(recognition.scores(view, ours), axis=1), theirs, atol=0.03)
 
 
+def test_a_stranger_is_not_taken_for_a_known_speaker():
+    rng = np.random.default_rng(0)
+    who, voices = np.arange(600) % 12, rng.normal(0, 2, (12, 16))
+    view = (voices[who] + rng.normal(size=(600, 16))).astype(np.float32)
+    speakers, half = np.eye(12, 10, dtype=np.float32)[who], np.arange(600) < 300
+    known, met = who < 10, np.ones((600, 10), bool)
+    sums = recognition.sums(view[half & known], speakers[half & known])
+    scores, held_out = recognition.scores(view, recognition.discriminant(sums)), ~half & known
+    weight, intercept = recognition.fit_fusion(
+        scores[None, held_out], met[held_out], speakers[held_out]
+    )
+    chance = recognition.posterior(weight * scores + intercept, met)
+    assert (chance * speakers)[held_out].sum(axis=1).mean() > 0.9
+    assert chance[~known].sum(axis=1).mean() < 0.2
+
+
 def test_logistic_regression_is_scikit_learns():
     rng = np.random.default_rng(0)
     inputs = rng.normal(size=(200, 3))

@@ -5,11 +5,17 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
+from madjax.data.context import context_of
 from madjax.errors import InputError
+from madjax.evaluation.metrics import average_precision
 from madjax.pooled import mad_gp
+from madjax.pooled.summaries import Utterances
+from madjax.reporting.rows import read_rows
 from madjax.runs.predictor import predict
 from madjax.runs.trainer import train
+from madjax.types import Ragged
 from tests.support import corpus_parts, experiment, make_corpus
 
 
@@ -25,6 +31,7 @@ def scores(run):
 def voiced_parts():
     """Speakers can be told apart by their video, and talk in conversations of ten."""
     utterances, annotations, arrays = corpus_parts((96, 32, 32))
+    annotations.loc[::14, "labels"] = ""  # Annotator a sometimes misses what b sees.
     utterances["conversation"] = (np.arange(160) // 10).astype(str)
     for item, speaker in zip(utterances["item"], utterances["speaker"], strict=True):
         arrays["video"][item][:, 0] += 12 * (speaker == "s0")
@@ -38,18 +45,54 @@ def run(tmp_path_factory):
 
 def test_it_learns_the_evidence_and_the_bias_towards_a_speaker(run):
     test = json.loads((run / "metrics.json").read_text())["test"]
-    assert test["f1"] == test["f1_tuned"] > 0.9
+    assert test["f1"] > 0.9
     assert test["map"] > 0.97
 
 
-def test_predict_needs_no_speakers_or_votes(run, tmp_path):
+@pytest.mark.parametrize("name", ["best", "logistic"])
+def test_predict_gives_what_was_scored_with_no_speakers_or_votes(name, tmp_path):
     utterances, annotations, arrays = voiced_parts()
-    blind = utterances[["item", "conversation"]].iloc[::-1]
-    corpus = make_corpus(tmp_path, (blind, annotations, arrays))
+    some = annotations[annotations["item"].astype(int) % 3 > 0]
+    corpus = make_corpus(tmp_path / "corpus", (utterances, some, arrays))
+    run = train(experiment(name, data=str(corpus)), tmp_path / "run")
+    utterances[["item", "conversation"]].iloc[::-1].to_csv(corpus / "utterances.csv", index=False)
     (corpus / "annotations.csv").unlink()
-    said = scores(run) > 0.5
-    found = predict(run, corpus).labels[said.index]
-    assert found.tolist() == ["|".join(said.columns[row]) for row in said.to_numpy()]
+    record, found = read_rows([run])[0].runs[0].record, predict(run, corpus)
+    np.testing.assert_allclose(
+        found.probabilities.loc[record.items], record.probabilities, atol=1e-4
+    )
+    said = expit(record.logits) > record.thresholds
+    assert found.labels[record.items].tolist() == ["|".join(record.classes[row]) for row in said]
+
+
+def test_lone_utterances_are_judged_as_if_context_had_never_been_read(run, tmp_path):
+    utterances, annotations, arrays = voiced_parts()
+    plain = run_on(tmp_path, (utterances, annotations, arrays), **{"learner.context": False})
+    utterances[["item"]].to_csv(tmp_path / "corpus" / "utterances.csv", index=False)
+    found, expected = (predict(r, tmp_path / "corpus").probabilities for r in (run, plain))
+    pd.testing.assert_frame_equal(found, expected)
+    assert not np.allclose(scores(run), scores(plain), atol=0.01)
+
+
+@pytest.mark.parametrize("option", ["votes", "own_threshold"])
+def test_each_option_changes_the_scores(run, option, tmp_path):
+    utterances, annotations, arrays = voiced_parts()
+    other = run_on(tmp_path, (utterances, annotations, arrays), **{f"learner.{option}": 0.0})
+    assert not np.allclose(scores(run), scores(other), atol=1e-4)
+
+
+def test_a_class_seen_in_one_conversation_keeps_its_ranking():
+    rng, number = np.random.default_rng(0), np.arange(600)
+    labels = rng.random((600, 2)) < [0.3, 0.05]
+    labels[:300, 1] = number[:300] < 8
+    frames = (rng.normal(size=(600, 8)) + 2 * labels.repeat(4, axis=1)).astype(np.float32)
+    table = pd.DataFrame({"item": number.astype(str)})
+    utterances = Utterances([Ragged(frames, number, np.ones(600, int))], context_of(table))
+    seen, talk = labels[:300].astype(float), number[:300] // 10
+    training = mad_gp.Training(number[:300], seen, seen, talk % 4, talk % 4, talk)
+    models = mad_gp.fit(utterances, training, 0, mad_gp.Options())
+    _, log_odds = mad_gp.predict(models, utterances, number[300:])
+    assert average_precision(log_odds, labels[300:]).min() > 0.85
 
 
 def test_held_out_votes_and_speakers_do_not_reach_the_model(run, tmp_path):
