@@ -48,8 +48,8 @@ def recipes() -> None:
 
 def compare(best: str, turns: int) -> None:
     rate = _product_rate()
-    peers = ["padded", "sorted", best]
-    ratios = [f"Against PyTorch, {name}" for name in peers]
+    peers = ["padded", "sorted", "unpadded", best]
+    ratios = "Times faster than padded", "Than sorted", "Than the fastest PyTorch"
     share = f"Share of {rate / 1e9:.0f} GFLOP/s"
     print_header("Lengths", "Mean and most tokens", "Seconds a step", *ratios, share)
     for shape in corpora.SHAPES:
@@ -63,12 +63,13 @@ def compare(best: str, turns: int) -> None:
             _operations(task, items) / (STEPS * elapsed * rate)
             for items, elapsed in zip(timed, times["ours"], strict=True)
         ]
+        fastest = min(peers, key=lambda name: median(times[name]))
         lengths = sum(stream.length for stream in task.layout.streams)
         print_row(
             shape,
             f"{np.mean(lengths):.0f}, {np.max(lengths)}",
             f"{median(times['ours']):.3f}",
-            *(f"{speedup(times['ours'], times[name]):.1f}" for name in peers),
+            *(f"{speedup(times['ours'], times[name]):.2f}" for name in (*peers[:2], fastest)),
             f"{spread(shares):.0%}",
         )
 

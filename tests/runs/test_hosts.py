@@ -60,9 +60,17 @@ def corpus(tmp_path_factory):
 @pytest.fixture(scope="module")
 def one_device(tmp_path_factory, corpus):
     folder, mesh = tmp_path_factory.mktemp("one"), jax.sharding.Mesh(jax.devices()[:1], hosts.AXIS)
+    compiled = []
+
+    def listen(event, seconds, fun_name="", **_):
+        compiled.extend([fun_name] * event.endswith("backend_compile_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(hosts, "device_mesh", lambda: mesh)
-        return Ended(folder, 0, "", {"reads": train_all(corpus, folder)})
+        seen = {"reads": train_all(corpus, folder), "compiled": list(compiled)}
+    jax.monitoring.unregister_event_duration_listener(listen)
+    return Ended(folder, 0, "", seen)
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +92,12 @@ def assert_same_runs(folder, expected):
     for run in ("ranked", "weighted"):
         ours, theirs = (pd.read_csv(f / run / "scores.csv") for f in (folder, expected))
         pd.testing.assert_frame_equal(ours, theirs, atol=1e-3)
+
+
+def test_each_network_compiles_at_most_three_programs(one_device):
+    compiled = one_device.seen["compiled"]
+    assert compiled.count("jit(train_step)") == 3
+    assert len(compiled) <= 3 * 3 + 3  # The others aggregate the three splits' votes.
 
 
 def test_eight_devices_train_as_one_does(one_device, corpus, tmp_path):
