@@ -15,7 +15,7 @@ SWEEP = --out="$(OUT)" --config.data="$(CORPUS)" $(OPTIONS)
 TABLES = $(BIN)/python -m madjax.experiments.tables $(SWEEP)
 NEEDS_DATA = $(if $(DATA),,$(error set DATA to the folder of public corpora; see docs/corpora.md))
 
-.PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects bench-aggregation bench-extraction
+.PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects bench-aggregation bench-extraction bench-training
 .NOTPARALLEL:
 
 setup: $(INSTALLED)
@@ -61,6 +61,9 @@ tables-affects: $(INSTALLED)
 
 bench-aggregation: $(PEERS)
 	$(NEEDS_DATA)$(BIN)/python -m benchmarks.aggregation "$(DATA)"
+
+bench-training: $(PEERS)
+	$(BIN)/python -m benchmarks.training
 
 bench-extraction: $(PEERS)
 	$(NEEDS_DATA)$(BIN)/python -m benchmarks.extraction "$(DATA)"

@@ -43,7 +43,9 @@ def recipes() -> None:
     for name in peer.RECIPES:
         steps = _theirs(task, name)
         steps(1)
-        print_row(name, f"{steps(1 if 'bfloat16' in name else STEPS):.3f}")
+        # The median, since a compiled recipe compiles again when it meets a new kind of shape.
+        times = [steps(1) for _ in range(1 if "bfloat16" in name else 7)]
+        print_row(name, f"{median(times):.3f}")
 
 
 def compare(best: str, turns: int) -> None:
