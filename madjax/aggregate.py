@@ -11,11 +11,11 @@ from madjax import cli
 from madjax.errors import InputError
 
 if TYPE_CHECKING:
-    from madjax.aggregation import Aggregation
+    import pandas as pd
 
 log = logging.getLogger("madjax.aggregate")
 
-_TABLES = ("probabilities", "labels", "shares", "annotators", "agreement", "review")
+_TABLES = ("probabilities", "shares", "labels", "annotators", "agreement", "review")
 _REPORT = "report.html"
 
 
@@ -38,7 +38,9 @@ def main() -> None:
     log.info("%s", result)
     from madjax.annotator_report import render_report
 
-    _write(flags.out, result, render_report(result, flags.file.resolve().name, speakers))
+    # All are computed before the first is written, so that a failure leaves the old results whole.
+    tables = {name: getattr(result, name) for name in _TABLES}
+    _write(flags.out, tables, render_report(result, flags.file.resolve().name, speakers))
     log.info("Wrote %s, beside the tables.", flags.out / _REPORT)
 
 
@@ -128,15 +130,13 @@ def _protect_inputs(out: Path, inputs: list[Path | None]) -> None:
             raise InputError(f"{path}: the results would overwrite it; choose another --out")
 
 
-def _write(out: Path, result: Aggregation, report: str) -> None:
+def _write(out: Path, tables: dict[str, pd.DataFrame | pd.Series], report: str) -> None:
     from madjax.data.files import sole_writer, write_whole
     from madjax.data.tables import write_table
 
-    # All are computed before the first is written, so that a failure leaves the old results whole.
-    tables = {name: getattr(result, name).reset_index(allow_duplicates=True) for name in _TABLES}
     with sole_writer(out):
         for name, table in tables.items():
-            write_table(out / f"{name}.csv", table)
+            write_table(out / f"{name}.csv", table.reset_index(allow_duplicates=True))
         write_whole(out / _REPORT, report)
 
 

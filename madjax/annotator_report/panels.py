@@ -132,7 +132,9 @@ def worth_another_vote(result: Aggregation) -> list[dict[Any, Any]]:
     table = result.review.head(_ITEMS)
     table = table[table["status"] != "gold"]
     rows = table.assign(bar=table["worth"] / max(table["worth"].max(), 1e-9)).reset_index()
-    likeliest = result.probabilities.loc[table.index].to_dict("records")
+    # Picked by a mask first, since `loc` would build a hash table of every item.
+    shown = result.probabilities[result.probabilities.index.isin(table.index)]
+    likeliest = shown.loc[table.index].to_dict("records")
     return [
         row | {"likeliest": sorted(of.items(), key=lambda pair: -pair[1])[:3]}
         for row, of in zip(rows.to_dict("records"), likeliest, strict=True)
