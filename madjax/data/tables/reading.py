@@ -99,7 +99,7 @@ def _tidy(path: Path, found: grid.Grid) -> Table:
         elif not filled.any() or (position == 0 and _numbers_rows(cells)):
             continue
         else:
-            where = f"{path}, row {found.rows[filled.argmax()]}"
+            where = f"{path}, row {found.rows[int(filled.argmax())]}"
             if position == last_named + 1:
                 raise InputError(
                     f"{where}: more cells than the header has names; join labels by '|' in one cell"
