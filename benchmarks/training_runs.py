@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -32,16 +33,17 @@ def _compare_on(shape: str, best: str, turns: int, folder: Path) -> None:
         shutil.rmtree(folder / "empty", ignore_errors=True)
         return predict(folder / "empty")
 
-    rows = {
-        "train": (partial(_train, corpus, run), "train", turns),
-        "predict": (partial(predict, corpus / "cache"), "predict", max(turns, 3)),
-        "predict, cache empty": (predict_cold, "predict", max(turns, 3)),
-    }
-    for name, (command, job, repeats) in rows.items():
-        results = alternate({"ours": command, "peer": partial(script, job)}, repeats)
-        ours, peer = ([process.seconds for process in side] for side in results.values())
-        cells = f"{median(ours):.1f}", f"{median(peer):.1f}", f"{speedup(ours, peer):.2f}"
-        print_row(shape, name, *cells)
+    def report(job: str, commands: dict[str, Callable[[], Process]], turns: int) -> None:
+        results = alternate(commands | {"peer": partial(script, job)}, turns)
+        times = {name: [process.seconds for process in side] for name, side in results.items()}
+        for name in commands:
+            ours, peer = times[name], times["peer"]
+            cells = f"{median(ours):.1f}", f"{median(peer):.1f}", f"{speedup(ours, peer):.2f}"
+            print_row(shape, name, *cells)
+
+    report("train", {"train": partial(_train, corpus, run)}, turns)
+    warm = partial(predict, corpus / "cache")
+    report("predict", {"predict": warm, "predict, cache empty": predict_cold}, turns + 1)
 
 
 def growth(folder: Path) -> None:
