@@ -29,17 +29,17 @@ class Case(NamedTuple):
 
 _CALLS = {
     "ds": [
-        Case("ds", Crowd(10_000, 4, 100), 20, 2),
+        Case("ds", Crowd(10_000, 4, 100), 20, 1),
         Case("ds", Crowd(_MILLION, 2), 20, 2),
         Case("ds", Crowd(_MILLION, 10), 20, 2),
-        Case("ds", Crowd(_MILLION, 4, text_ids=True, uneven=True), 20, 1),
+        Case("ds", Crowd(_MILLION, 5, 5000, text_ids=True, uneven=True), 20, 2),
     ],
     "large": [Case("ds", Crowd(10 * _MILLION, 2), 20, 1)],
     "ids": [Case("ids", Crowd(_MILLION, 8, multi_label=True), 20, 1)],
     "auto": [
         Case("auto", Crowd(_MILLION, 2), 0, 2),
         Case("auto", Crowd(_MILLION, 10), 0, 2),
-        Case("auto", Crowd(_MILLION, 4, text_ids=True, uneven=True), 0, 2),
+        Case("auto", Crowd(_MILLION, 3, 500, uneven=True), 0, 2),
     ],
 }
 _COMMAND_CROWD, _COMMAND_TURNS = Crowd(10_000, 4, 100, text_ids=True), 5

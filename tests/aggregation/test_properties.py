@@ -81,6 +81,37 @@ def test_vote_shares_equal_a_count_by_pandas(kind, data):
     assert_allclose(found, ticks.groupby(frame["item"]).mean(), atol=1e-6)
 
 
+@every_method
+@both_kinds
+@settings(max_examples=5)
+@given(data=st.data())
+def test_gold_stands_whatever_the_votes(method, kind, data):
+    frame = data.draw(any_votes(kind))
+    gold = data.draw(st.dictionaries(st.integers(0, 2), st.sampled_from(ANSWERS[kind]), min_size=1))
+    result = aggregate(frame, method, gold=pd.Series(gold))
+    assert result.labels[list(gold)].tolist() == list(gold.values())
+    assert np.isfinite(result.probabilities).all(axis=None)
+
+
+@both_kinds
+@settings(max_examples=5)
+@given(data=st.data())
+def test_working_in_slices_changes_no_table(kind, data):
+    frame, names = data.draw(any_votes(kind)), ("annotators", "agreement", "review", "shares")
+    with patch.object(problem, "_SLICE", 7):
+        result = aggregate(frame)
+        sliced = [getattr(result, name) for name in names]
+    whole = aggregate(frame)
+    for name, table in zip(names, sliced, strict=True):
+        pd.testing.assert_frame_equal(table, getattr(whole, name), atol=1e-4, check_like=True)
+
+
+def test_an_item_may_have_more_votes_than_16_bits_count():
+    frame = frame_of(*((0, who, "x|y" if who % 100 else "") for who in range(70_000)))
+    assert_allclose(aggregate(frame, "vote").probabilities, [[0.99, 0.99]])
+    assert ballots.question_per_class(problem_of(frame)).counts[0, 0].tolist() == [700, 69_300]
+
+
 @jax.jit
 def both_sums(given, of_item, of_cell):
     return sums.sum_by_cell(given, of_item), sums.sum_by_item(given, of_cell)
@@ -103,7 +134,7 @@ def test_sums_in_rows_and_blocks_equal_sums_vote_by_vote(kind, width, data):
 
     random = np.random.default_rng(0)
     of_item, of_cell = (
-        random.random((len(rows), len(question), 2), np.float32)
+        random.random((len(rows), len(question), 3), np.float32)
         for rows in (laid_out.counts, laid_out.cell_answer)
     )
     by_cell, by_item = np.zeros_like(of_cell), np.zeros_like(of_item)
@@ -112,6 +143,10 @@ def test_sums_in_rows_and_blocks_equal_sums_vote_by_vote(kind, width, data):
     found = both_sums(laid_out, of_item, of_cell)
     assert_allclose(found[0], by_cell, rtol=1e-5)
     assert_allclose(found[1], by_item, rtol=1e-5)
+    if kind == "multi":
+        yes, wrong = of_item[..., :1], np.zeros_like(of_cell[..., :1])
+        np.add.at(wrong, (cell, question), np.abs(ticks[..., None] - yes[item, question]))
+        assert_allclose(jax.jit(sums.sum_errors)(laid_out, yes), wrong, rtol=1e-5)
 
 
 @given(st.lists(st.integers(1, 12) | st.integers(1, 100_000), min_size=1, max_size=50))
