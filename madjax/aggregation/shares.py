@@ -126,7 +126,7 @@ def fit_linear(ballots: Ballots, moments: Moments, stopping: Stopping) -> Fit:
         def weigh(total: jax.Array, block: Block) -> jax.Array:
             reliability, vote = parts(model, block)
             rows = reliability * jnp.column_stack([vote, reliability])
-            return total.at[block.item].add(rows, mode="drop", indices_are_sorted=True)
+            return total.at[block.item].add(rows, mode="drop")
 
         sums = fold_votes(ballots, weigh, jnp.zeros_like(model.sums))
         return predict_all(sums), model._replace(sums=sums)
