@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -15,37 +15,42 @@ from madjax.errors import InputError
 
 SAMPLE_RATE = 16_000
 _BLOCK_SECONDS = 4
-_LEAST_GAP = 0.1  # seconds; smaller jumps are the rounding of timestamps
+_LEAST_GAP = 0.06  # seconds; smaller jumps are the rounding of timestamps
 
 
 def sound_blocks(path: Path) -> Iterator[np.ndarray]:
     """The first audio track at 16 kHz as [channels, samples], from the recording's start.
 
-    Where the track starts late or drops out there is silence, so it keeps time with the picture.
+    It keeps time with the picture: a gap is silence, samples that run ahead of their timestamps
+    are dropped, and a stretch that cannot be decoded is NaN.
     """
     with media.open_recording(path) as container:
         track, zero = media.first_track(container, "audio", path), media.origin(container)
         resampler, queue = av.AudioResampler("fltp", rate=SAMPLE_RATE), av.AudioFifo()
         seconds, form = 0.0, None
-        for frame in container.decode(track):
-            assert isinstance(frame, av.AudioFrame)
-            gap = (frame.time or 0) - zero - seconds
+        for frame, after_damage in _decode(container.demux(track)):
+            gap = 0 if frame.time is None else frame.time - zero - seconds
             this_form = frame.format.name, frame.layout.name, frame.sample_rate
             if form and this_form != form:
                 raise InputError(f"{path}: its sound changes format at {seconds:.2f} s")
-            if gap > (_LEAST_GAP if form else 0):
-                yield from _drained(queue, path)
-                yield from _silence(frame.layout.nb_channels, round(gap * SAMPLE_RATE))
+            if not -1 < gap < media.LONGEST_SECONDS:
+                raise InputError(f"{path}: its timestamps jump by {gap:.0f} s at {seconds:.2f} s")
+            if form and gap < -_LEAST_GAP:
+                continue
+            if gap > (_LEAST_GAP if form and not after_damage else 0):
+                filling = math.nan if after_damage and gap > _LEAST_GAP else 0
+                yield from _drained(queue)
+                yield from _filled(frame.layout.nb_channels, round(gap * SAMPLE_RATE), filling)
                 seconds += gap
             frame.pts, form = None, this_form
             seconds += frame.samples / frame.sample_rate
             _queue(queue, resampler.resample(frame))
             if queue.samples >= _BLOCK_SECONDS * SAMPLE_RATE:
-                yield from _drained(queue, path)
+                yield from _drained(queue)
         if form is None:
             raise InputError(f"{path}: holds no sound")
         _queue(queue, resampler.resample(None))
-        yield from _drained(queue, path)
+        yield from _drained(queue)
         media.check_whole(track, seconds, path)
 
 
@@ -65,12 +70,15 @@ def cut_sound(
                 fault = media.times_fault(segment, position / SAMPLE_RATE)
                 if segment.channel > len(block):
                     fault = f"has no channel {segment.channel}, only {len(block)}"
+                first, last = _sample_range(segment)
+                part = block[:, max(first - offset, 0) : min(last, position) - offset]
+                if not np.isfinite(part).all():
+                    sample = max(first, offset) + np.isfinite(part).all(axis=0).argmin()
+                    fault = f"is damaged at {sample / SAMPLE_RATE:.2f} s"
                 if fault:
                     del pieces[segment]
                     yield segment, InputError(f"{path}: {fault}")
                     continue
-                first, last = _sample_range(segment)
-                part = block[:, max(first - offset, 0) : min(last, position) - offset]
                 pieces[segment].append(one_channel(part, segment.channel))
                 if last <= position:
                     yield segment, np.concatenate(pieces.pop(segment))
@@ -98,14 +106,27 @@ def _queue(queue: av.AudioFifo, pieces: Sequence[av.AudioFrame]) -> None:
         queue.write(piece)
 
 
-def _drained(queue: av.AudioFifo, path: Path) -> Iterator[np.ndarray]:
+def _drained(queue: av.AudioFifo) -> Iterator[np.ndarray]:
     if piece := queue.read():
-        if not np.isfinite(block := piece.to_ndarray()).all():
-            raise InputError(f"{path}: has samples that are not finite")
-        yield block
+        yield piece.to_ndarray()
 
 
-def _silence(channels: int, samples: int) -> Iterator[np.ndarray]:
+def _filled(channels: int, samples: int, value: float) -> Iterator[np.ndarray]:
     step = _BLOCK_SECONDS * SAMPLE_RATE
     for first in range(0, samples, step):
-        yield np.zeros((channels, min(step, samples - first)), np.float32)
+        yield np.full((channels, min(step, samples - first)), value, np.float32)
+
+
+def _decode(packets: Iterable[av.Packet]) -> Iterator[tuple[av.AudioFrame, bool]]:
+    """Each frame, and whether packets just before it could not be decoded."""
+    damaged = False
+    for packet in packets:
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            damaged = True
+            continue
+        for frame in frames:
+            assert isinstance(frame, av.AudioFrame)
+            yield frame, damaged
+            damaged = False

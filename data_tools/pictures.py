@@ -53,7 +53,7 @@ def cut_pictures(
     for (time, closing, number), frame in zip(moments, frames, strict=False):
         segment = segments[number]
         if closing:
-            yield _last_piece(path, segment, tracks.pop(segment).finish(), "")
+            yield _last_piece(path, segment, tracks.pop(segment).finish(), _damage(segment, video))
             continue
         picture = video.picture(frame)
         if segment.channel:
@@ -65,7 +65,7 @@ def cut_pictures(
         else:
             yield Piece(segment, [crop(picture, None, size)])
     for segment, track in tracks.items():
-        fault = media.end_fault(segment, video.reached, "video")
+        fault = media.end_fault(segment, video.reached, "video") or _damage(segment, video)
         yield _last_piece(path, segment, track.finish(), fault)
 
 
@@ -81,6 +81,13 @@ def _moments(
     times += [start + step / frame_rate for step in range(count)]
     closing = max(end - media.SLACK_SECONDS, times[-1])
     return [*((time, False) for time in times), (closing, True)]
+
+
+def _damage(segment: Segment, video: Video) -> str:
+    for first, last in video.damaged:
+        if (segment.start or 0) < last and first < (segment.end or math.inf):
+            return f"is damaged between {first:.2f} and {last:.2f} s"
+    return ""
 
 
 def _last_piece(path: Path, segment: Segment, crops: list[Crop], fault: str) -> Piece:

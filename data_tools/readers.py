@@ -86,5 +86,6 @@ def _encode_pictures(encoder: Encoder, path: Path, segments: Sequence[Segment]) 
         if len(waiting[segment]) >= (1 if last else _PICTURES_PER_CALL):
             frames[segment] += encoder([np.stack(waiting.pop(segment))])
         if last:
-            parts = frames.pop(segment, [])
+            if not (parts := frames.pop(segment, [])) and not fault:
+                fault = InputError(f"{path}: has no picture from {segment.start or 0:g} s on")
             yield segment, fault or Encoded(np.concatenate(parts), faceless[segment])

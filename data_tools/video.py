@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Video:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.reached = 0.0  # seconds; the track's length, once `frames_at` has run out
+        self.damaged: list[tuple[float, float]] = []  # between the keyframes about a bad packet
         self._converter, self._pixel_aspect = VideoReformatter(), 1.0
 
     def frames_at(self, times: np.ndarray) -> Iterator[av.VideoFrame]:
@@ -40,7 +41,11 @@ class Video:
             track.codec_context.thread_count = min(max((os.cpu_count() or 1) // 2, 1), 8)
             self._pixel_aspect = float(track.sample_aspect_ratio or 1)
             shown, tick = None, float(track.time_base or 1)
-            for frame in chain(_decode(track, container.demux(track), times + zero), [None]):
+
+            def spoil(first: float, last: float) -> None:
+                self.damaged.append((first * tick - zero, last * tick - zero))
+
+            for frame in chain(_decode(track, container.demux(track), times + zero, spoil), [None]):
                 if frame is not None:
                     if frame.pts is None or frame.pts * tick - zero < self.reached - 1:
                         raise InputError(
@@ -68,7 +73,10 @@ class Video:
 
 
 def _decode(
-    track: av.VideoStream, packets: Iterable[av.Packet], times: np.ndarray
+    track: av.VideoStream,
+    packets: Iterable[av.Packet],
+    times: np.ndarray,
+    spoil: Callable[[float, float], None],
 ) -> Iterator[av.VideoFrame]:
     """The frames that are on screen at `times`, and as few others as the codec allows."""
     codec = track.codec_context
@@ -87,7 +95,10 @@ def _decode(
         replaced = ordered[np.searchsorted(ordered[:-1], stamps, "right")]
         for packet, unwanted in zip(group, replaced < next_wanted, strict=False):
             codec.skip_frame = "NONREF" if known and unwanted and following else "DEFAULT"
-            yield from packet.decode()
+            try:
+                yield from packet.decode()
+            except av.FFmpegError:
+                spoil(np.nanmin(stamps), np.nanmax(stamps))
     yield from track.decode(None)
 
 

@@ -14,9 +14,9 @@ from madjax.data.elan.reading import Document, Mark, Tier, read_document, relati
 from madjax.data.elan.writing import MODEL
 from madjax.data.splits import SHARES, SPLITS
 from madjax.data_tools.conversations import links, participants
-from madjax.data_tools.conversations.marks import LabelTier, Speaker, collect_votes
 from madjax.data_tools.conversations.participants import Participant
 from madjax.data_tools.conversations.patterns import Patterns
+from madjax.data_tools.conversations.votes import LabelTier, Speaker, collect_votes
 from madjax.data_tools.corpora import Imported
 from madjax.errors import InputError, some_of
 
@@ -106,7 +106,9 @@ def _read_files(source: Path, rules: Rules) -> dict[str, list[File]]:
             continue
         file = File(read_document(path), [], [])
         for tier in file.document.tiers:
-            if (own := spoken.match(tier.name)) is not None:
+            # A tier under one of utterances holds their words, translations or comments.
+            under = any(spoken.match(ancestor) is not None for ancestor in tier.ancestors)
+            if (own := spoken.match(tier.name)) is not None and not under:
                 file.spoken.append((tier, own.get("speaker", "")))
             elif (own := labelled.match(tier.name)) is not None and tier.annotator != MODEL:
                 file.labelled.append(LabelTier(path, tier, fields | own))
@@ -121,7 +123,7 @@ def _read_files(source: Path, rules: Rules) -> dict[str, list[File]]:
         raise InputError(f"{source}: has no .eaf file that fits {named}")
     for files in conversations.values():
         if not any(file.spoken for file in files):
-            path, tiers, _ = files[0].document
+            path, tiers, *_ = files[0].document
             names = some_of((tier.name for tier in tiers), 20)
             raise InputError(f"{path}: no tier fits {spoken}; it has {names or 'none'}")
     if rules.annotators and not any(f.labelled for files in conversations.values() for f in files):
@@ -167,13 +169,14 @@ def _listed_as(names: Sequence[str], listed: Sequence[Participant], path: Path) 
 
 
 def _check_one_clock(files: Sequence[File]) -> None:
-    origins: dict[str, float] = {}
-    for file in files:
-        for link in file.document.links:
-            if origins.setdefault(link.name, link.offset) != link.offset and len(files) > 1:
+    origins: dict[str, list[float]] = {}
+    for path, linked in ((file.document.path, file.document.links) for file in files):
+        for name in {link.name for link in linked}:
+            offsets = sorted(link.offset for link in linked if link.name == name)
+            if origins.setdefault(name, offsets) != offsets:
                 raise InputError(
-                    f"{file.document.path}: starts {link.name!r} at {link.offset:g} s, and "
-                    f"{files[0].document.path} at {origins[link.name]:g} s; synchronise them alike"
+                    f"{path}: gives {name!r} another time origin than an earlier file of its "
+                    "conversation does; synchronise them alike"
                 )
 
 

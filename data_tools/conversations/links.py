@@ -4,9 +4,11 @@ import logging
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
-from madjax.data.elan.reading import Document, Link
+from madjax.data.elan.reading import WHOSE, Document, Link
+from madjax.data.utterances import parse_channel
 from madjax.data_tools import media
 from madjax.data_tools.conversations.participants import Participant, Track
 from madjax.errors import InputError, some_of
@@ -17,10 +19,47 @@ log = logging.getLogger(__name__)
 def linked_participants(
     document: Document, names: Mapping[str, Collection[str]]
 ) -> list[Participant]:
-    """A recording is that of the one speaker whom its file name names. `names` is by speaker."""
+    """As the file itself says, or else by the recordings' names. `names` is by speaker."""
     if lost := [link.name for link in document.links if not link.path]:
         log.warning("%s: not found, and left out: %s.", document.path, some_of(lost))
     tracks = [Track(link.path, link.offset) for link in document.links if link.path]
+    people = [
+        Participant(speaker, *(_stated(document, tracks, c, own) for c in ("audio", "video")))
+        for speaker, own in names.items()
+    ]
+    if all(person.audio or person.video for person in people):
+        listener = _stated(document, tracks, "listener_video", names[people[0].speaker])
+        return [*people, Participant("", video=listener)] if len(people) == 1 else people
+    people = _by_file_names(document, tracks, names)
+    sounds = [person.audio for person in people if person.audio]
+    if len(set(sounds)) < len(sounds):
+        log.warning(
+            "%s: its speakers share one sound track. If each has a channel, see --recordings.",
+            document.path,
+        )
+    return people
+
+
+def _stated(
+    document: Document, tracks: Sequence[Track], column: str, names: Collection[str]
+) -> Track | None:
+    for name in sorted(names):
+        if value := document.properties.get(WHOSE.format(column=column, speaker=name)):
+            file, _, part = value.rpartition("#")
+            found = [track for track in tracks if track.path.name == Path(file).name]
+            if len(found) > 1:
+                found = [t for t in found if t.path.parent.resolve().name == Path(file).parent.name]
+            for track in found:
+                return track._replace(
+                    part=parse_channel(part, f"{document.path}: {name}'s {column}")
+                )
+    return None
+
+
+def _by_file_names(
+    document: Document, tracks: Sequence[Track], names: Mapping[str, Collection[str]]
+) -> list[Participant]:
+    """A recording is that of the one speaker whom its file name names."""
     kinds = {track: media.kinds(track.path) for track in tracks}
     owner = {track: _owner(track.path, document.path, names) for track in tracks}
     videos = [track for track in tracks if "video" in kinds[track]]
@@ -38,7 +77,7 @@ def linked_participants(
     spare, people = only([track for track in videos if not owner[track]]), []
     for speaker in names:
         video = only([track for track in videos if owner[track] == speaker])
-        if len(names) == 1 and not video and not lost:
+        if len(names) == 1 and not video and len(tracks) == len(document.links):
             video, spare = spare, None
         heard = [t for t in sounds if owner[t] == speaker] or [t for t in sounds if not owner[t]]
         audio = only([track for track in heard if (track in videos) == (heard[0] in videos)])
@@ -55,27 +94,27 @@ def linked_participants(
 
 def with_origins(people: Sequence[Participant], links: Sequence[Link]) -> list[Participant]:
     """Where the table gives no offset, ELAN's synchronisation holds."""
-    origins = {link.name: link.offset for link in links}
 
     def placed(track: Track | None) -> Track | None:
-        if track and track.offset is None:
-            return track._replace(offset=origins.get(track.path.name))
-        return track
+        if track is None or track.offset is not None:
+            return track
+        # Cameras number their files alike, so a name counts only for a link that was not found.
+        same = (link for link in links if link.path and link.path.samefile(track.path))
+        namesakes = (link for link in links if not link.path and link.name == track.path.name)
+        return track._replace(offset=next((link.offset for link in chain(same, namesakes)), None))
 
     return [p._replace(audio=placed(p.audio), video=placed(p.video)) for p in people]
 
 
 def _owner(path: Path, eaf: Path, names: Mapping[str, Collection[str]]) -> str:
     stem, shared = (unicodedata.normalize("NFKC", file.stem).casefold() for file in (path, eaf))
-    for text in (stem.removeprefix(shared), stem):
-        named = [speaker for speaker in names if any(_holds(text, n) for n in names[speaker])]
-        if len(named) == 1:
-            return named[0]
-    return ""
+    text = stem.removeprefix(shared)
+    named = [speaker for speaker in names if any(_holds(text, name) for name in names[speaker])]
+    return named[0] if len(named) == 1 else ""
 
 
 def _holds(text: str, name: str) -> bool:
-    """As a word: A is in c1_a and in c1a, and not in camera."""
+    """As a word: A is in c1_a and c1a, and not in camera. 1 is in c_1, and not in take1."""
     name = unicodedata.normalize("NFKC", name).casefold()
-    before, after = (r"\d" if end.isdigit() else "[a-z]" for end in (name[0], name[-1]))
+    before, after = (r"[a-z\d]" if end.isdigit() else "[a-z]" for end in (name[0], name[-1]))
     return bool(re.search(f"(?<!{before}){re.escape(name)}(?!{after})", text))

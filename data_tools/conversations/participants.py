@@ -17,6 +17,7 @@ from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
 
+_LONGEST_OFFSET = 86_400  # seconds
 _RECORDINGS = ("audio", "video", "listener_video")
 _READ = ("audio", "video", "channel", "side", "audio_offset", "video_offset", "tier")
 _WRITTEN = ("item", "speaker", "conversation", "start", "end", "text")
@@ -54,7 +55,7 @@ def read_participants(path: Path) -> dict[str, list[Participant]]:
             raise InputError(f"{place}: {speaker!r} is listed twice in this conversation")
         video = _track(path, place, cells, "video", "side")
         audio = _track(path, place, cells, "audio", "channel")
-        if video and not audio and "audio" in media.kinds(video.path):
+        if video and not cells.get("audio") and "audio" in media.kinds(video.path):
             channel = parse_channel(cells.get("channel", ""), f"{place}: channel")
             audio = video._replace(part=channel)
         elif video and audio and audio.path == video.path and audio.offset is None:
@@ -118,7 +119,7 @@ def utterance_table(rows: Sequence[Mapping[str, str]], source: Path) -> pd.DataF
 
 
 def _track(table: Path, place: str, cells: pd.Series, kind: media.Kind, part: str) -> Track | None:
-    if not cells.get(kind):
+    if cells.get(kind, "") in ("", "-"):
         return None
     path = table.parent / cells[kind].replace("\\", "/")
     if not path.is_file():
@@ -126,4 +127,6 @@ def _track(table: Path, place: str, cells: pd.Series, kind: media.Kind, part: st
     if kind not in media.kinds(path):
         raise InputError(f"{place}: {path}: has no {kind} track")
     offset = parse_seconds(cells.get(f"{kind}_offset", ""), f"{place}: {kind}_offset")
+    if abs(offset or 0) > _LONGEST_OFFSET:
+        raise InputError(f"{place}: {kind}_offset is more than a day; give it in seconds")
     return Track(path, offset, parse_channel(cells.get(part, ""), f"{place}: {part}"))

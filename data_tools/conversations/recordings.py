@@ -49,5 +49,5 @@ def _turns(people: Sequence[Participant], pause: float, place: str) -> dict[str,
         for path in {track.path for track in tracks.values()}
     }
     voices = [heard[track.path][track.part] for track in tracks.values()]
-    offsets = [track.offset or 0 for track in tracks.values()]
-    return dict(zip(tracks, find_turns(voices, offsets, pause, place), strict=True))
+    offsets = {speaker: track.offset or 0 for speaker, track in tracks.items()}
+    return find_turns(voices, offsets, pause, place)

@@ -2,13 +2,14 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.signal import correlate
 
 from madjax.data.elan.reading import Mark
 from madjax.data_tools.audio import SAMPLE_RATE, one_channel, sound_blocks
@@ -24,9 +25,10 @@ _ONSET, _OFFSET = 0.5, 0.35  # Silero's own thresholds
 _SHORTEST, _LONGEST, _PADDING = 0.15, 30.0, 0.1  # seconds
 _LEVEL_STEPS = 9  # over which loudness is averaged
 # In decibels, of the difference in level between two microphones.
-_ONE_SOURCE = 15  # the most that it varies while only one person speaks
-_ALIKE = 3  # the least that tells them apart
+_WIDE = 15  # a range that one voice alone does not cause
+_STEADY = 4  # a range that two voices do not stay within
 _OWN_VOICE = 12  # how far it must be from that of crosstalk
+_LEAST_LAG, _MOST_LAG = 0.15, 120  # seconds between recordings that are sought
 
 
 class Voice(NamedTuple):
@@ -47,17 +49,20 @@ def listen(path: Path, channels: Sequence[int]) -> dict[int, Voice]:
         block = block if rest is None else np.hstack([rest, block])
         block, rest = np.hsplit(block, [block.shape[1] // _CHUNK * _CHUNK])
         for channel, detector in detectors.items():
-            chunks = one_channel(block, channel).reshape(-1, _CHUNK)
+            chunks = np.nan_to_num(one_channel(block, channel)).reshape(-1, _CHUNK)
             chances = map(detector.process_samples, chunks.tolist())
             steps[channel] += zip(chances, chunks.var(axis=1).tolist(), strict=True)
     return {channel: Voice(*np.reshape(found, (-1, 2)).T) for channel, found in steps.items()}
 
 
 def find_turns(
-    voices: Sequence[Voice], offsets: Sequence[float], pause: float, source: str
-) -> list[list[Mark]]:
-    """Each person's utterances on the conversation's clock, without what leaks from the others."""
-    shifts = [round(offset / STEP) for offset in offsets]
+    voices: Sequence[Voice], offsets: Mapping[str, float], pause: float, source: str
+) -> dict[str, list[Mark]]:
+    """Each person's utterances on the conversation's clock, without what leaks from the others.
+
+    `offsets` is by speaker, in the order of `voices`.
+    """
+    names, shifts = list(offsets), [round(offset / STEP) for offset in offsets.values()]
     length = max(len(v.chance) - shift for v, shift in zip(voices, shifts, strict=True))
     voices = [
         Voice(*(_shifted(values, shift, length) for values in voice))
@@ -66,12 +71,17 @@ def find_turns(
     heard = [_speech(voice.chance) for voice in voices]
     own = [speech.copy() for speech in heard]
     for a, b in combinations(range(len(voices)), 2):
+        if lag := _lag(voices[a].power, voices[b].power):
+            raise InputError(
+                f"{source}: the recordings are out of step; add {lag:.2f} to the audio_offset and "
+                f"video_offset of {names[b]!r}"
+            )
         if (both := heard[a] & heard[b]).any():
             ahead = _level(voices[a].power) - _level(voices[b].power)
             least, most = _crosstalk_bounds(ahead[heard[a] | heard[b]], source)
             own[a] &= ~(both & (ahead < least))
             own[b] &= ~(both & (ahead > most))
-    return [_utterances(speech, v.chance, pause) for speech, v in zip(own, voices, strict=True)]
+    return {name: _utterances(own[n], voices[n].chance, pause) for n, name in enumerate(names)}
 
 
 def _crosstalk_bounds(ahead: np.ndarray, source: str) -> tuple[float, float]:
@@ -80,15 +90,28 @@ def _crosstalk_bounds(ahead: np.ndarray, source: str) -> tuple[float, float]:
     The difference has its extremes when one person speaks alone, whatever the microphones' gains.
     """
     low, middle, high = np.percentile(ahead, [2, 50, 98])
-    if high - low < _ONE_SOURCE:
-        if abs(middle) < _ALIKE:
-            raise InputError(
-                f"{source}: two participants' tracks sound alike, so who speaks cannot be told; "
-                "give each their own microphone or channel, or mark the utterances in ELAN"
-            )
+    lower, between, upper = np.histogram(ahead.clip(low, high), 3)[0]
+    if high - low >= _WIDE or (high - low >= _STEADY and between < (lower * upper) ** 0.5):
+        margin = min((high - low) / 2, _OWN_VOICE)
+        return low + margin, high - margin
+    if high - low < _STEADY <= abs(middle):  # One person speaks, into the louder microphone.
         return 0, 0
-    margin = min((high - low) / 2, _OWN_VOICE)
-    return low + margin, high - margin
+    raise InputError(
+        f"{source}: two participants' tracks sound alike, so who speaks cannot be told; mark the "
+        "utterances in ELAN or, if one of them never speaks, give '-' as their audio"
+    )
+
+
+def _lag(first: np.ndarray, second: np.ndarray) -> float:
+    """How many seconds later the second microphone hears what the first does, if that is clear."""
+    reach, near = min(round(_MOST_LAG / STEP), len(first) // 2), round(_LEAST_LAG / STEP)
+    if reach < 10 * near:
+        return 0
+    # Clipped, so that the ups and downs of syllables count, and not a few loud onsets.
+    a, b = (np.diff(np.log(power + 1e-9)).clip(-0.5, 0.5) for power in (first, second))
+    likeness = correlate(b - b.mean(), a - a.mean())[len(a) - 1 - reach : len(a) + reach]
+    peak, in_step = likeness.max(), likeness[reach - near : reach + near + 1].max()
+    return (int(likeness.argmax()) - reach) * STEP * (peak > max(6 * likeness.std(), 2 * in_step))
 
 
 def _utterances(speech: np.ndarray, chance: np.ndarray, pause: float) -> list[Mark]:

@@ -65,7 +65,9 @@ def read_features(
     for name in names:
         stream = store.find_stream(store.stream_folder(corpus, name))
         if stream is None:
-            raise InputError(f"{corpus}: has no stream {name!r}; run extract with --like=RUN")
+            raise InputError(
+                f"{corpus}: has no stream {name!r}; run extract with --like or --arrays"
+            )
         _check_fresh(stream, corpus, utterances, digests)
         checksums = [stream.entries[i].checksum if i in stream.entries else 0 for i in items]
         stored = store.read_items(stream, items, checked)

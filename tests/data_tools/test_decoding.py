@@ -1,4 +1,5 @@
 import tracemalloc
+from fractions import Fraction
 
 import av
 import cv2
@@ -60,6 +61,40 @@ def test_a_truncated_recording_is_an_error(tmp_path, name, index_first):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match=rf"{name}: (cannot be decoded|is cut short)"):
         crops_of(path, [WHOLE]) if name == "a.mp4" else list(sound_blocks(path))
+
+
+def test_damage_fails_only_the_utterances_that_it_touches(tmp_path):
+    rng = np.random.default_rng(0)
+    pictures = ((n / 10, rng.integers(0, 255, (32, 32, 3), "u1")) for n in range(80))
+    path = write_recording(
+        tmp_path / "a.mp4", pictures, rng.normal(0, 0.1, (1, 128_000)), g="10", sc_threshold="0"
+    )
+    segments = [Segment("", 0, 1), Segment("", 2, 4), Segment("", 6, 7)]
+    clean, data = crops_of(path, segments, crop_faces=False), bytearray(path.read_bytes())
+    with av.open(path) as container:
+        for packet in container.demux():
+            if packet.size and 3.1 < packet.pts * packet.time_base < 3.4:
+                data[packet.pos : packet.pos + packet.size] = b"\xff" * packet.size
+    path.write_bytes(data)
+    before, damaged, after = (sound for _, sound in cut_sound(path, segments))
+    assert (len(before), len(after)) == (16_000, 16_000)
+    assert "a.mp4: is damaged at 3.1" in str(damaged)
+    _, damaged, after = crops_of(path, segments, crop_faces=False)
+    assert "a.mp4: is damaged between 3.00 and 4.00 s" in str(damaged)
+    np.testing.assert_array_equal([c.pixels for c in after], [c.pixels for c in clean[2]])
+
+
+@pytest.mark.parametrize("milliseconds", [19, 21])
+def test_sound_keeps_to_its_timestamps_when_its_clock_drifts(tmp_path, milliseconds):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        track = container.add_stream("pcm_s16le", 16_000, layout="mono")
+        for number in range(600):
+            packet = av.Packet(np.full(320, 9999 * (number >= 500), "<i2").tobytes())
+            packet.stream, packet.time_base = track, Fraction(1, 1000)
+            packet.pts = packet.dts = number * milliseconds
+            container.mux(packet)
+    onset = np.hstack(list(sound_blocks(tmp_path / "a.mkv")))[0].argmax() / 16_000
+    assert onset == pytest.approx(milliseconds / 2, abs=0.07)
 
 
 def test_frames_are_taken_by_timestamp(tmp_path):
@@ -165,3 +200,8 @@ def test_real_faces_are_found_upright_and_a_dog_is_none(real_data):
     turned, original = (crops(n)[2].pixels for n in ("derived_rotated_vfr.mp4", "grid_lbbc2a.mpg"))
     assert np.corrcoef(turned.ravel(), original.ravel())[0, 1] > 0.9
     assert not any(crop.is_face for crop in crops("phone_vfr_no_face.mp4"))
+    # The cascade misses this small face. Nothing else on that busy screen may pass for it.
+    assert not any(
+        c.is_face
+        for c in crops_of(real_data / "clips/hello_small_face.avi", [Segment("", 0, 3)])[0]
+    )

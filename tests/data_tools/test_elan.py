@@ -48,6 +48,8 @@ def test_labels_join_by_overlap_of_half_the_shorter(tmp_path, convert, said):
         "by_wide": [(0.5, 3, "both"), (3.1, 4.2, "second"), (6, 9, "long|LONGER")],
         "by_exact": [(0, 2.9, "first"), (7.1, 7.4, "nod"), (9.5, 10, "stray")],
         "by_blank": [(0, 1, "")],
+        "by_all": [(0, 9, "all")],
+        "utterance_A_comment": ({"PARENT_REF": "utterance_A"}, [("utterance_A0", "sounds sad")]),
         "by_absent": [],
         "notes": [(0, 9, "ignored")],
     }
@@ -59,8 +61,9 @@ def test_labels_join_by_overlap_of_half_the_shorter(tmp_path, convert, said):
         "wide": ["both", "both|second", "", "long|LONGER", ""],
         "exact": ["first", "", "", "", "nod"],
         "blank": [""] * 5,
+        "all": ["all", "all", "all", "all", ""],
     }
-    for account in ("'c.eaf, by_exact, 9.5 s'", "empty: 'absent in c'", "not read: 'notes'"):
+    for account in ("'c.eaf, by_exact, 9.5 s'", "'absent on A and B in c'", "'notes'"):
         assert account in said.text
     convert(BY_NAME, "--unmarked=unseen")
     assert votes(tmp_path)["blank"] == ["", None, None, None, None]
@@ -95,15 +98,38 @@ def test_a_tier_per_speaker_and_label(tmp_path, convert):
     tiers = {
         "x_B_nod": [(6, 9, "x")],
         "x_A_nod": [],
+        "x_A_joy": [(0, 2, "0"), (2, 4, "Yes")],
+        "x_A_anger": [(0, 2, "0"), (2, 4, "0")],
+        "y_A_joy": [(0, 2, "1")],
+        "y_B_joy": [],
         "x_A_mood": [(0, 2, "good"), (2, 4, "bad")],
     }
     write_eaf(tmp_path / "c.eaf", SPOKEN | tiers)
     convert("--annotators={annotator}_{speaker}_{label}")
-    assert votes(tmp_path) == {"x": ["mood=good", "mood=bad", "", "", "nod"]}
+    assert votes(tmp_path) == {
+        "x": ["mood=good", "joy|mood=bad", "", "", "nod"],
+        "y": ["joy", "", None, "", None],
+    }
     with pytest.raises(InputError, match="cannot tell who made tier 'x_B_nod'"):
         convert("--annotators=x_{speaker}_{label}")
     with pytest.raises(InputError, match="is about 'nod', who is none of the speakers"):
         convert("--annotators={annotator}_{label}_{speaker}")
+
+
+def test_an_annotator_who_stopped_casts_no_later_votes(tmp_path, convert, said):
+    spans = [(n, n + 1, "") for n in range(20)]
+    marks = [(n, n + 1, "joy") for n in (0, 1, 3, 4)]
+    tiers = {"by_stopped": marks, "by_done": [*marks, spans[-1]], "by_rare": marks[:1]}
+    write_eaf(tmp_path / "c.eaf", {"utterance_A": spans} | tiers)
+    convert(BY_NAME)
+    assert {who: own.count(None) for who, own in votes(tmp_path).items()} == {
+        "stopped": 15,
+        "done": 0,
+        "rare": 0,
+    }
+    assert "seem to stop: 'stopped on A in c, 5 s'" in said.text
+    assert "second half (see --unmarked): 'rare on A in c'" in said.text
+    assert "'stopped: 4 of 5', 'done: 4 of 20', 'rare: 1 of 20'" in said.text
 
 
 def test_elans_annotator_field_counts_only_where_it_tells_tiers_apart(tmp_path, convert):
@@ -165,6 +191,24 @@ def test_a_table_says_who_is_where_when_names_do_not(tmp_path, convert, blank, s
     assert "'1.mp4' is left out as video" in said.text
 
 
+def test_numbered_files_are_neither_taken_for_speakers_nor_mixed_up(tmp_path, convert, blank):
+    for name in ("left/take1.mp4", "right/take1.mp4"):
+        (tmp_path / name).parent.mkdir()
+        shutil.copy(blank, tmp_path / name)
+    tiers = {"utterance_1": [(0, 1, "")], "utterance_2": [(1, 2, "")]}
+    links = [{"MEDIA_URL": "left/take1.mp4"}, {"MEDIA_URL": "right/take1.mp4", "TIME_ORIGIN": 90}]
+    write_eaf(tmp_path / "c.eaf", tiers, links[:1])
+    assert "video" not in convert()
+    write_eaf(tmp_path / "c.eaf", tiers, links)
+    table = tmp_path / "who.csv"
+    table.write_text("conversation,speaker,video\nc,1,left/take1.mp4\nc,2,right/take1.mp4\n")
+    assert list(convert(f"--recordings={table}")["video_offset"]) == ["", "0.09"]
+    (tmp_path / "c.eaf").rename(tmp_path / "c_ann.eaf")
+    write_eaf(tmp_path / "c_copy.eaf", tiers, [links[0], links[1] | {"TIME_ORIGIN": 0}])
+    with pytest.raises(InputError, match=r"c_copy\.eaf: gives 'take1\.mp4' another time origin"):
+        convert(f"--recordings={table}", "--files={conversation}_*.eaf")
+
+
 def test_predicted_tiers_are_added_to_a_copy_of_the_users_file(tmp_path, convert, blank):
     shutil.copy(blank, tmp_path / "A.mp4")
     tiers = {"words": ({"PARENT_REF": "utterance_A"}, [(0, "x", "a"), ("x", 2, "b")])}
@@ -176,7 +220,7 @@ def test_predicted_tiers_are_added_to_a_copy_of_the_users_file(tmp_path, convert
     write_whole(path, content)
 
     assert source.read_bytes() == before
-    original, (_, written, links) = reading.read_document(source), reading.read_document(path)
+    original, (_, written, links, _) = reading.read_document(source), reading.read_document(path)
     assert written[:5] == original.tiers
     assert [(tier.name, tier.marks) for tier in written[5:]] == [
         ("predicted_A-2", [(0, 2, "<a>|喜び"), (2, 4, ""), (6, 9, "c")]),

@@ -6,13 +6,15 @@ import jax
 import numpy as np
 import pytest
 
+from madjax.data.features import read_features
+from madjax.data.utterances import read_utterances
 from madjax.data_tools.encoders import pretrained
 from madjax.data_tools.encoders.bert import Bert
 from madjax.data_tools.encoders.images import ImageEncoder
 from madjax.data_tools.encoders.whisper import Whisper
 from madjax.data_tools.streams import get_extraction_config
 from madjax.errors import InputError
-from tests.data_tools.support import portrait
+from tests.data_tools.support import frames_of, portrait, run
 
 DEFAULTS = get_extraction_config()
 DINOV2 = "facebook/dinov2-small"
@@ -70,6 +72,19 @@ def test_sentences_match_transformers_and_a_long_one_is_not_cut(transformers):
     *short, long = Bert(name)([*texts, "yes " * 126 + texts[0]])
     np.testing.assert_allclose(short, np.array(expected), atol=1e-4)
     np.testing.assert_allclose(long[1:], expected[0], atol=1e-4)
+
+
+def test_only_an_edited_text_is_encoded_again(tmp_path, said):
+    (tmp_path / "utterances.csv").write_text("item,text\na,Hello\nb,Bye\nc,Hello\n")
+    run("data_tools.extract", tmp_path)
+    (tmp_path / "utterances.csv").write_text("item,text\na,Hello\nb,Hello\nc,\n")
+    with pytest.raises(InputError, match="item 'b' has another text"):
+        read_features(tmp_path, ["text"], read_utterances(tmp_path))
+    run("data_tools.extract", tmp_path)
+    assert "text: 1 utterances encoded, 1 up to date" in said.text
+    a, b, c = frames_of(tmp_path, "text", "a", "b", "c")
+    np.testing.assert_allclose(a, b, atol=1e-5)
+    assert (a.shape, len(c)) == ((1, 384), 0)
 
 
 def test_dinov2_matches_transformers(transformers):

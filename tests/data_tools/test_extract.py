@@ -79,6 +79,15 @@ def test_three_streams_open_each_recording_once_per_encoder(tmp_path, extract, s
     assert "video: 0 utterances encoded, 2 up to date" in said.text
 
 
+def test_an_utterance_at_the_very_end_of_a_video_fails_alone(tmp_path):
+    end = media.track_ends(write_blank(tmp_path / "a.mp4", 1))["video"]
+    rows = f"edge,a.mp4,{end - 0.0005},{end + 0.1}\ngood,a.mp4,0,1\n"
+    (tmp_path / "utterances.csv").write_text("item,video,start,end\n" + rows)
+    with pytest.raises(InputError, match="1 clips failed"):
+        run("data_tools.extract", tmp_path)
+    assert [len(frames) for frames in frames_of(tmp_path, "video", "edge", "good")] == [0, 5]
+
+
 def test_changed_recordings_and_times_leave_no_stale_features(tmp_path, extract):
     write_tone(tmp_path / "x.wav")
     extract("item;audio;start;end\na;x.wav;0;0,5\nb;x.wav;0.5;1\n")

@@ -28,7 +28,7 @@ def spans_of(table, speaker):
     return table[table["speaker"] == speaker][["start", "end"]].to_numpy(float)
 
 
-@pytest.mark.parametrize(("leak", "gain"), [(0, 1), (0.15, 1), (0.1, 0.3)])
+@pytest.mark.parametrize(("leak", "gain"), [(0, 1), (0.15, 1), (0.1, 0.3), (0.5, 0.25)])
 def test_a_stereo_track_is_cut_into_each_voice_despite_crosstalk(tmp_path, leak, gain):
     a, b = voice(A, 120), voice(B, 190)
     write_recording(tmp_path / "s.wav", sound=np.stack([a + leak * b, gain * (b + leak * a)]))
@@ -36,6 +36,19 @@ def test_a_stereo_track_is_cut_into_each_voice_despite_crosstalk(tmp_path, leak,
     np.testing.assert_allclose(spans_of(table, "A"), A, atol=0.3)
     np.testing.assert_allclose(spans_of(table, "B"), B, atol=0.3)
     assert list(table["audio_channel"]) == ["1", "2", "1", "2"]
+    # The files that are written for annotators lead back to the same utterances.
+    run("data_tools.convert", "elan", tmp_path / "corpus/elan", tmp_path / "again")
+    assert read_utterances(tmp_path / "again").drop(columns="eaf").equals(table)
+
+
+def test_recordings_that_are_out_of_step_are_refused_with_the_offset(tmp_path):
+    a, b = voice([(1, 4), (9, 11)], 120, 16), voice([(4.4, 8.2), (12, 14.4)], 190, 16)
+    write_recording(tmp_path / "a.wav", sound=(a + b / 5)[None])
+    write_recording(tmp_path / "b.wav", sound=np.pad(b + a / 5, (25_600, 0))[None])
+    table = "conversation,speaker,audio,audio_offset\nc,A,a.wav,\nc,B,b.wav,"
+    with pytest.raises(InputError, match=r"add 1\.60 to the audio_offset and video_offset of 'B'"):
+        convert(tmp_path, table)
+    assert list(convert(tmp_path, table + "1.60")["speaker"]) == ["A", "B", "A", "B"]
 
 
 def test_someone_who_only_listens_gets_no_utterances_from_crosstalk(tmp_path, said):
@@ -60,7 +73,7 @@ def test_the_other_participant_listens_on_one_clock_and_a_gap_is_masked(tmp_path
         ("話者", "../a.mp4", "", "", "", "30"),
     ]
     assert "b.mp4: its video does not cover" in said.text
-    _, tiers, links = read_document(tmp_path / "corpus/elan/..%2Fc.eaf")
+    _, tiers, links, _ = read_document(tmp_path / "corpus/elan/..%2Fc.eaf")
     assert {tier.name: len(tier.marks) for tier in tiers} == {"utterance_B": 1, "utterance_話者": 2}
     assert [(link.name, link.offset) for link in links] == [("a.mp4", 0), ("b.mp4", 2)]
 
@@ -84,6 +97,7 @@ def test_a_pause_ends_an_utterance_and_a_monologue_is_cut(tmp_path):
         ("c,A,lost.wav,,", r"row 2: .*lost\.wav: no such file"),
         ("c,A,,s.wav,", r"row 2: .*s\.wav: has no video track"),
         ("c,A,,v.mp4,", "'c' has no recording with sound"),
+        ("c,A,-,v.mp4,", "'c' has no recording with sound"),
         ("c,A,s.wav,v.mp4,1\nc,B,s.wav,v.mp4,2", "share a video; say who is on the left"),
     ],
 )

@@ -16,6 +16,9 @@ from madjax.errors import InputError, check_limit
 MOST_BYTES = 100_000_000  # about 300,000 annotations
 MOST_DEPTH = 20  # of elements; ELAN's schema has 5
 
+# A property of the files that we write. Its value is FOLDER/FILE#PART, of a channel or a side.
+WHOSE = "madjax {column} of {speaker}"
+
 
 class Mark(NamedTuple):
     """An annotation, in seconds."""
@@ -44,6 +47,7 @@ class Document(NamedTuple):
     path: Path
     tiers: list[Tier]
     links: list[Link]
+    properties: dict[str, str]
 
 
 def read_document(path: Path) -> Document:
@@ -57,7 +61,8 @@ def read_document(path: Path) -> Document:
             )
             for link in root.iterfind("HEADER/MEDIA_DESCRIPTOR")
         ]
-        return Document(path, _tiers(root), links)
+        properties = {p.get("NAME", ""): p.text or "" for p in root.iterfind("HEADER/PROPERTY")}
+        return Document(path, _tiers(root), links, properties)
     except KeyError as error:
         raise InputError(f"{path}: damaged: it lacks {error}") from error
     except (ValueError, OverflowError) as error:

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import pandas as pd
 
-from madjax.data.elan.reading import Mark, locate, parse, relative_path
+from madjax.data.elan.reading import WHOSE, Mark, locate, parse, relative_path
 from madjax.data.utterances import UTTERANCES, parse_seconds, track_columns
 from madjax.errors import InputError
 
@@ -55,7 +55,8 @@ def elan_files(
 def _timed(corpus: Path, utterances: pd.DataFrame) -> pd.DataFrame:
     """With times as numbers. Without a conversation, those of one recording belong together."""
     offsets = [track_columns(column)[0] for column in _MEDIA]
-    names = ["item", "speaker", "conversation", "eaf", "text", "start", "end", *_MEDIA, *offsets]
+    names = ["item", "speaker", "conversation", "eaf", "text", "start", "end"]
+    names += [name for column in _MEDIA for name in (column, *track_columns(column))]
     table = utterances.reindex(columns=names, fill_value="")
     for column in ("start", "end", *offsets):
         table[column] = [
@@ -107,6 +108,13 @@ def _new_document(corpus: Path, rows: pd.DataFrame, folder: Path) -> Element:
                     MIME_TYPE=mimetypes.guess_type(path.name)[0] or f"{column[-5:]}/*",
                     TIME_ORIGIN=str(round(offset * 1000)),
                 )
+    for column in _MEDIA:
+        for _, row in rows[rows[column] != ""].drop_duplicates("speaker").iterrows():
+            file = "/".join(_url(corpus / row[column]).split("/")[-2:])
+            name = WHOSE.format(column=column, speaker=row["speaker"])
+            SubElement(
+                header, "PROPERTY", NAME=name
+            ).text = f"{file}#{row[track_columns(column)[1]]}"
     SubElement(root, "TIME_ORDER")
     return root
 
