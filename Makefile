@@ -15,7 +15,8 @@ SWEEP = --out="$(OUT)" --config.data="$(CORPUS)" $(OPTIONS)
 TABLES = $(BIN)/python -m madjax.experiments.tables $(SWEEP)
 NEEDS_DATA = $(if $(DATA),,$(error set DATA to the folder of public corpora; see docs/corpora.md))
 
-.PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects bench-aggregation bench-extraction bench-training
+.PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects
+.PHONY: bench bench-aggregation bench-extraction bench-training
 .NOTPARALLEL:
 
 setup: $(INSTALLED)
@@ -59,6 +60,10 @@ tables: $(INSTALLED) $(if $(DATA),tables-affects)
 tables-affects: $(INSTALLED)
 	$(NEEDS_DATA)$(BIN)/python -m madjax.experiments.affects "$(DATA)/upstream/duan" --out=results/affects
 
+bench: $(PEERS) bench-training $(if $(DATA),bench-extraction)
+	$(BIN)/python -m benchmarks.aggregation_speed
+
+# Accuracy against gold.
 bench-aggregation: $(PEERS)
 	$(NEEDS_DATA)$(BIN)/python -m benchmarks.aggregation "$(DATA)"
 

@@ -22,12 +22,16 @@ def stored(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "stored")
 
 
-def test_a_stored_run_predicts_and_reports_as_it_did(stored):
-    expected = pd.read_csv(stored / "predicted" / "probabilities.csv", index_col="item")
-    found = predict(stored / "run", stored / "corpus").probabilities
-    np.testing.assert_allclose(found, expected, atol=1e-4)
-    f1 = pd.read_json(stored / "run" / "metrics.json")["test"]["f1"]
-    assert score_table(read_rows([stored / "run"])).values["f1"][0] == pytest.approx(f1)
+def test_each_stored_run_predicts_and_reports_as_it_did(stored):
+    for run in [stored / "run", *stored.glob("run_*")]:
+        predicted = stored / run.name.replace("run", "predicted")
+        expected = pd.read_csv(predicted / "probabilities.csv", index_col="item")
+        found = predict(run, stored / "corpus").probabilities
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+        test = pd.read_json(run / "metrics.json")["test"]
+        reported = score_table(read_rows([run])).values.iloc[0]
+        for name in ("f1", "f1_tuned"):
+            assert reported[name] == pytest.approx(test[name])
 
 
 def test_a_stored_checkpoint_resumes_to_the_same_scores(stored, caplog):
