@@ -20,6 +20,7 @@ STREAM_COLUMNS = {
     "listener_video": "listener_video",
     "text": "text",
 }
+_OPTIONAL = ("speaker", "conversation", "split", "start", "end", *STREAM_COLUMNS.values())
 _CHANNELS = {"left": "1", "right": "2", "l": "1", "r": "2"}
 
 
@@ -50,7 +51,8 @@ Source = Segment | Text  # The store records its `str` beside the features.
 def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
     """One row per item, indexed by row number. Every `required` column is there and filled."""
     path = find_table(corpus / UTTERANCES)
-    table = read_table(path, ["item", *required])
+    tracks = [name for column in STREAM_COLUMNS.values() for name in track_columns(column)]
+    table = read_table(path, ["item", *required], [*_OPTIONAL, *tracks])
     if table.empty:
         raise InputError(f"{path}: there are no utterances")
     for column in ("item", *required):

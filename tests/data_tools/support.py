@@ -56,9 +56,10 @@ def babble(seconds, pitch=120):
     """Syllables of synthetic vowels, which a voice activity detector takes for speech."""
     vowels = [(730, 1090, 2440), (270, 2290, 3010), (570, 840, 2410), (530, 1840, 2480)]
     rng, syllables = np.random.default_rng([pitch, round(10 * seconds)]), []
-    count, total = round(seconds * 5), round(16_000 * seconds)
-    ends = (np.arange(1, count) + rng.uniform(-0.25, 0.25, count - 1)) * total / count
-    for number, size in enumerate(np.diff([0, *ends.astype(int), total])):
+    ends = rng.uniform(1, 3, round(seconds * 5)).cumsum()
+    for number, size in enumerate(
+        np.diff([0, *np.rint(ends / ends[-1] * 16_000 * seconds).astype(int)])
+    ):
         melody = pitch * np.linspace(*rng.uniform(0.85, 1.25, 2), size)
         sound = np.diff(np.floor(np.cumsum(melody) / 16_000), prepend=0) + rng.normal(0, 2e-3, size)
         for hertz in vowels[number % 4]:

@@ -171,6 +171,26 @@ def test_recordings_are_found_as_elan_finds_them_and_keep_their_origins(tmp_path
     assert not (tmp_path / "corpus/annotations.csv").exists()
 
 
+def test_copied_features_spare_a_new_corpus_the_old_utterances(
+    tmp_path, convert, blank, small_whisper, said
+):
+    for name in ("one", "two"):
+        shutil.copy(blank, tmp_path / f"{name}.mp4")
+    write_eaf(tmp_path / "one.eaf", SPOKEN, ["one.mp4"])
+    convert()
+    run(
+        "data_tools.extract",
+        tmp_path / "corpus",
+        "--streams=speech",
+        f"--config.speech.encoder={small_whisper}",
+    )
+    write_eaf(tmp_path / "two.eaf", {"utterance_A": [(0, 1, "")]}, ["two.mp4"])
+    run("data_tools.convert", "elan", tmp_path, tmp_path / "grown")
+    shutil.copytree(tmp_path / "corpus/features", tmp_path / "grown/features")
+    run("data_tools.extract", tmp_path / "grown", "--streams=speech")
+    assert "1 utterances encoded, 5 up to date" in said.text
+
+
 def test_a_table_says_who_is_where_when_names_do_not(tmp_path, convert, blank, said):
     for name in ("1.mp4", "2.mp4"):
         shutil.copy(blank, tmp_path / name)

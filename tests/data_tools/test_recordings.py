@@ -28,7 +28,7 @@ def spans_of(table, speaker):
     return table[table["speaker"] == speaker][["start", "end"]].to_numpy(float)
 
 
-@pytest.mark.parametrize(("leak", "gain"), [(0, 1), (0.15, 1), (0.1, 0.3), (0.5, 0.25)])
+@pytest.mark.parametrize(("leak", "gain"), [(0, 1), (0.15, 1), (0.1, 0.3)])
 def test_a_stereo_track_is_cut_into_each_voice_despite_crosstalk(tmp_path, leak, gain):
     a, b = voice(A, 120), voice(B, 190)
     write_recording(tmp_path / "s.wav", sound=np.stack([a + leak * b, gain * (b + leak * a)]))
@@ -39,6 +39,15 @@ def test_a_stereo_track_is_cut_into_each_voice_despite_crosstalk(tmp_path, leak,
     # The files that are written for annotators lead back to the same utterances.
     run("data_tools.convert", "elan", tmp_path / "corpus/elan", tmp_path / "again")
     assert read_utterances(tmp_path / "again").drop(columns="eaf").equals(table)
+
+
+@pytest.mark.parametrize(("gain", "ends"), [(0.25, 3), (0.4, 6)])
+def test_a_quiet_microphone_keeps_its_wearers_speech(tmp_path, gain, ends):
+    a, b = voice([(1, ends)], 120), voice([(7, 9)], 190)
+    write_recording(tmp_path / "s.wav", sound=np.stack([a + b / 2, gain * (b + a / 2)]))
+    table = convert(tmp_path, STEREO)
+    np.testing.assert_allclose(spans_of(table, "A"), [(1, ends)], atol=0.3)
+    np.testing.assert_allclose(spans_of(table, "B"), [(7, 9)], atol=0.3)
 
 
 def test_recordings_that_are_out_of_step_are_refused_with_the_offset(tmp_path):
