@@ -13,8 +13,9 @@ from crowdkit.aggregation import DawidSkene
 
 from madjax.aggregation import aggregate_table
 from madjax.data.gold import Gold, code_gold
+from madjax.data.layouts import read_votes
 from madjax.data.tables import read_table
-from madjax.data.votes import VoteTable, read_votes
+from madjax.data.votes import VoteTable
 from madjax.experiments import affects_measure as measure
 
 _SINGLE_LABEL = ("rte", "bird", "dog", "web", "product", "cf", "zc_in", "sp", "adult")

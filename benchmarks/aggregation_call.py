@@ -7,6 +7,7 @@ call's seconds. With 0 rounds, a tool stops by its own default rule.
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ def madjax(frame: pd.DataFrame, method: str, rounds: int) -> tuple[list[float], 
     from madjax.aggregation import Stopping, aggregate
 
     jax.config.update("jax_enable_compilation_cache", False)
-    found = {}
+    found: dict[str, pd.Series | pd.DataFrame] = {}
 
     def call() -> None:
         result = aggregate(frame, method, stopping=Stopping(rounds, 0.0) if rounds else None)
@@ -37,10 +38,11 @@ def crowd_kit(frame: pd.DataFrame, method: str, rounds: int) -> tuple[list[float
 
     model = DawidSkene(n_iter=rounds, tol=-np.inf) if rounds else DawidSkene()
     if method != "ids":
-        return [seconds(partial(model.fit, frame))], model.probas_
-    model = BinaryRelevance(model)
-    elapsed = seconds(partial(model.fit, frame))
-    return [elapsed], pd.DataFrame({k: fit.probas_[1] for k, fit in model.aggregators_.items()})
+        return [seconds(partial(model.fit, frame))], pd.DataFrame(model.probas_)
+    per_label = BinaryRelevance(model)
+    elapsed = seconds(partial(per_label.fit, frame))
+    fits: dict[str, Any] = per_label.aggregators_
+    return [elapsed], pd.DataFrame({label: fit.probas_[1] for label, fit in fits.items()})
 
 
 def main(tool: str, method: str, rounds: str, folder: str) -> None:

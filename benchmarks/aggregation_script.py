@@ -9,5 +9,5 @@ from crowdkit.aggregation import DawidSkene
 if __name__ == "__main__":
     votes, out = map(Path, sys.argv[1:])
     model = DawidSkene().fit(pd.read_csv(votes, header=0, names=["task", "worker", "label"]))
-    model.labels_.to_csv(out / "labels.csv")
-    model.probas_.to_csv(out / "probabilities.csv")
+    pd.DataFrame(model.labels_).to_csv(out / "labels.csv")
+    pd.DataFrame(model.probas_).to_csv(out / "probabilities.csv")

@@ -29,6 +29,7 @@ def simulate(crowd: Crowd, seed: int = 0) -> pd.DataFrame:
     random = np.random.default_rng(seed)
     item, annotator = _who_saw_what(crowd, random)
     knows = random.random(crowd.votes) < random.uniform(0.55, 0.95, crowd.annotators)[annotator]
+    names: pd.Index
     if crowd.multi_label:
         sets = np.arange(2**crowd.classes)[:, None] >> np.arange(crowd.classes) & 1
         chances = np.where(sets, _LABEL_RATE, 1 - _LABEL_RATE).prod(1)

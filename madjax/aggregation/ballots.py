@@ -42,7 +42,7 @@ class Ballots:
     cell_annotator: jax.Array  # [R]
     cell_answer: jax.Array  # [R]
     votes: jax.Array  # [N] of each item
-    counts: jax.Array  # [N, Q, C] votes for each answer
+    counts: jax.Array  # [N, Q, C] votes for each answer; whole numbers for yes/no questions
     allowed: jax.Array  # [N, Q, C] bool; False where gold rules an answer out
     num_items: jax.Array  # without padding
     num_annotators: int = dataclasses.field(metadata={"static": True})
@@ -89,10 +89,14 @@ def _ballots(
     allowed = np.zeros(counts.shape, bool)
     allowed[: problem.num_items] = True
     allowed[problem.gold.item] = truth
-    annotator, answer = np.divmod(cells, counts.shape[-1])
-    votes = pad(problem.votes_per_item.astype(np.float32), len(counts), 0)
-    arrays = (annotator, answer, votes, counts, allowed, np.int32(problem.num_items))
-    return Ballots(blocks, *jax.device_put(arrays), _padded_annotators(problem))
+    of_cell = np.divmod(cells, counts.shape[-1])
+    per_item = pad(problem.votes_per_item.astype(np.float32), len(counts), 0)
+    annotator, answer, votes, counted, allowed, num_items = jax.device_put(
+        (*of_cell, per_item, counts, allowed, np.int32(problem.num_items))
+    )
+    return Ballots(
+        blocks, annotator, answer, votes, counted, allowed, num_items, _padded_annotators(problem)
+    )
 
 
 def _rows(votes: np.ndarray, no_item: int, most_in_block: int) -> tuple[np.ndarray, np.ndarray]:
