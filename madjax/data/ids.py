@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from madjax.data.tables.spoilt import refuse_spoilt
 from madjax.errors import InputError, some_of
 
-_ROUNDED_BY_EXCEL = r"\d[.,]\d{1,5}E\+[12]\d"
 _WORD_BYTES = 8
 
 
@@ -20,12 +20,8 @@ def code_ids(column: pd.Series, source: str) -> tuple[np.ndarray, pd.Index]:
     if (ids == "").any() or codes.min(initial=0) < 0:  # A missing id has the code -1.
         blank = np.append(ids == "", True)[codes]
         raise InputError(f"{source}, row {column.index[blank][0]}: {column.name} is empty")
-    if ids.dtype == "str" and (rounded := ids.str.fullmatch(_ROUNDED_BY_EXCEL)).any():
-        row = column.index[codes == rounded.argmax()][0]
-        raise InputError(
-            f"{source}, row {row}: {column.name} is {ids[rounded][0]}, a long id that a "
-            "spreadsheet has rounded; go back to the file as it was before"
-        )
+    if ids.dtype == "str":
+        refuse_spoilt(source, column, ids)
     return codes.astype(np.int32, copy=False), ids
 
 
@@ -35,6 +31,8 @@ def namesakes(who: str, ids: pd.Index) -> list[str]:
         return []
     texts = pa.array(ids.astype(str))
     folded = pc.replace_substring(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), " ", "")
+    if pc.any(pc.ends_with(folded, ".0")).as_py():  # pandas saves whole numbers so beside a gap
+        folded = pc.replace_substring_regex(folded, r"^(\d+)\.0$", r"\1")
     alike = ids[:0] if folded.equals(texts) else ids[folded.to_pandas().duplicated(keep=False)]
     note = f"{who} whose ids differ only in case, spacing or form count apart: {some_of(alike)}."
     return [note] if len(alike) else []

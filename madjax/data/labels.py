@@ -21,11 +21,12 @@ SEPARATOR = "|"
 MOST_CLASSES = 2000
 MOST_LETTERS = 1000  # in a label
 MOST_ANSWERS = 1_000_000  # different cells
-GAPS = ("NA", "NaN", "nan", "#N/A")  # what R, pandas and Excel leave in an empty cell
 MOST_CELLS = 1_000_000_000  # rows times classes
-_LIST_ENTRY = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d++)?"""
-# As Python, pandas and NumPy print them. A number in round brackets is a label.
-_SAVED_LIST = re.compile(rf"(?:[\[{{]|\((?=['\"]))\s*(?:(?:{_LIST_ENTRY})[,\s]*+)*[\]}})]|set\(\)")
+_LIST_ENTRY = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?\d++(?:\.\d++)?|[Tt]rue|[Ff]alse"""
+# As Python, pandas, NumPy and R print them. A number in round brackets is a label.
+_SAVED_LIST = re.compile(rf"(?:[\[{{]|c\(|\((?=['\"]))\s*(?:(?:{_LIST_ENTRY})[,\s]*+)*[\]}})]")
+_EMPTY_LISTS = ("set()", "character(0)", "integer(0)", "list()")
+_NUMPY_SCALAR = re.compile(rf"np\.\w++\(({_LIST_ENTRY})\)")
 # A word processor's marks for those of the keyboard, and invisible ones.
 _TYPED = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2013\u2212", "''\"\"---", "\xad\u200b\ufeff"
@@ -66,7 +67,9 @@ def parse_labels(
         if len(uses) > 10 * MOST_CLASSES:  # free text, and not worth reading to its end
             _check_classes(list(uses), source)
 
-    if set(map(label_key, uses)) <= {"0", "1"} and max(map(len, contents), default=0) > 2:
+    sizes = set(map(len, contents)) - {0}
+    binary = set(map(label_key, uses)) <= {"0", "1", "true", "false"}
+    if binary and (max(sizes, default=0) > 2 or sizes == {2}):
         raise InputError(
             f"{source}: its cells look like a 1 or 0 for each class; list the labels' names, or "
             "give each class a column and use --class-columns"
@@ -74,7 +77,7 @@ def parse_labels(
     if classes is None:
         taken = {*known, *map(label_key, known)}
         new = [name for name in _commonest_spellings(uses) if not {name, label_key(name)} & taken]
-        _check_separator(new, known, source)
+        _check_separator(new, known, distinct, source)
         classes = [*known, *new]
     names = list(classes)
     _check_classes(names, source)
@@ -143,9 +146,12 @@ def _split_text(cell: str, separator: str) -> list[str]:
     if cell.startswith(("[", "{")):
         with suppress(ValueError, TypeError, LookupError, RecursionError):
             return _json_labels(json.loads(cell, parse_int=str, parse_float=str))
-    if _SAVED_LIST.fullmatch(cell):
+    if cell in _EMPTY_LISTS:
+        return []
+    if _SAVED_LIST.fullmatch(plain := _NUMPY_SCALAR.sub(r"\1", cell) if "np." in cell else cell):
         with suppress(SyntaxError, ValueError):
-            return [str(ast.literal_eval(entry)) for entry in re.findall(_LIST_ENTRY, cell)]
+            entries = re.findall(_LIST_ENTRY, plain)
+            return [text if text.isalpha() else str(ast.literal_eval(text)) for text in entries]
     return cell.split(separator)
 
 
@@ -169,14 +175,19 @@ def _commonest_spellings(uses: Counter[Hashable]) -> list[Hashable]:
     return [spellings[key] for key in sorted(spellings, key=numbers_by_value.__getitem__)]
 
 
-def _check_separator(new: list[Hashable], known: Sequence[Hashable], source: str) -> None:
+def _check_separator(
+    new: list[Hashable], known: Sequence[Hashable], cells: Collection[Hashable], source: str
+) -> None:
     """Refuses a label that is another joined to more by some other separator."""
     keys = {label_key(name) for name in (*new, *known)}
     for name in new:
         text = unicodedata.normalize("NFKC", str(name))
-        for separator in ",;\u3001\n|":
+        for separator in ",;\u3001\n|/+&":
             parts = set(map(label_key, text.split(separator))) - {""}
-            if SEPARATOR not in str(name) and len(parts) > 1 and parts & keys:
+            if SEPARATOR in str(name) or len(parts) < 2:
+                continue
+            # These marks also stand within names, and within a list they make a taxonomy's path.
+            if (parts <= keys and name in cells) if separator in "/+&" else parts & keys:
                 raise InputError(
                     f"{source}: {name!r} looks like several labels; join them by {SEPARATOR!r}, or "
                     f"give --separator={separator!r}. If it is one, list it in --classes"

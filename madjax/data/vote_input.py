@@ -9,6 +9,7 @@ import pandas as pd
 from madjax.data.gold import Gold, code_gold
 from madjax.data.labels import SEPARATOR
 from madjax.data.layouts import Layout, code_answers, read_answers, read_gold_answers, read_layout
+from madjax.data.layouts.answers import Answers, refuse_gaps
 from madjax.data.tables import Table, find_table, load_table
 from madjax.data.utterances import ANNOTATIONS, UTTERANCES
 from madjax.data.votes import VoteTable
@@ -57,9 +58,22 @@ def _add_gold(table: VoteTable, path: Path, layout: Layout) -> tuple[VoteTable, 
     # No label holds our own separator, so gold may use it whatever the votes use.
     ours = known.rows.iloc[:, 1].str.contains(SEPARATOR, regex=False).any()
     separator = SEPARATOR if ours else layout.separator
+    _refuse_blanks(known, table)
+    voted = len(table.classes)
     table, gold = code_gold(known.rows, str(path), table, separator=separator, classes=fixed)
+    refuse_gaps(known, table.classes[voted:])
     notes = [*known.notes, *([f"Skips: {known.skips:,}."] if known.skips else [])]
     return table._replace(account=(*table.account, *(f"{path.name}: {n}" for n in notes))), gold
+
+
+def _refuse_blanks(gold: Answers, table: VoteTable) -> None:
+    """Where each vote is for one class of several, a partly filled column may be unfinished."""
+    blank, chosen = gold.rows.iloc[:, 1] == "", table.votes.chosen
+    if blank.any() and not blank.all() and chosen.shape[1] > 1 and (chosen.sum(1) == 1).all():
+        raise InputError(
+            f"{gold.table.source}, row {blank.idxmax()}: is empty, though every vote has one "
+            "label; give --skip='' if its label is not known, or write [] for no label"
+        )
 
 
 def _speaker_table(given: VoteInput, votes: Table, corpus: Path | None, layout: Layout) -> Table:
@@ -67,7 +81,7 @@ def _speaker_table(given: VoteInput, votes: Table, corpus: Path | None, layout: 
     if not path and corpus and not votes.find(given.speaker):
         beside = find_table(corpus / UTTERANCES)
         path = beside if beside.is_file() else None
-    return load_table(path, [*_item_names(layout), given.speaker]) if path else votes
+    return load_table(path, [_item_names(layout), given.speaker]) if path else votes
 
 
 def _item_names(layout: Layout) -> list[str]:

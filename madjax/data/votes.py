@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from madjax.data.ids import code_ids, namesakes
-from madjax.data.labels import GAPS, SEPARATOR, parse_labels
+from madjax.data.labels import SEPARATOR, parse_labels
 from madjax.data.repeats import CodedRows, find_strays, settle_repeats, sort_rows, split_votes
 from madjax.errors import InputError, counted, some_of
 
@@ -94,11 +94,6 @@ def _doubtful(classes: pd.Index) -> list[str]:
     names = [str(name) for name in classes]
     joined = [name for name in names if {",", ";"} & set(name)]
     notes = [f"Each of {some_of(joined)} was taken as one label."] if joined else []
-    notes += [
-        f"{name!r} was taken as a label; if it is a gap, give --skip={name} or --none={name}."
-        for name in names
-        if name in GAPS
-    ]
     letters = {name: re.sub(r"[\W_]", "", name.casefold()) for name in names}
     uses = Counter(letters.values())
     if alike := [name for name, key in letters.items() if uses[key] > 1 and key.isalpha()]:

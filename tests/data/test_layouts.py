@@ -67,6 +67,7 @@ def test_an_anonymous_form_has_an_annotator_per_row(tmp_path):
     ("rows", "expected"),
     [
         ("u,a,1,0\nu,b,0,0\nu,c,,", {"a": "joy", "b": ""}),
+        ("u,a,WAHR,FALSCH", {"a": "joy"}),
         ("u,a,x,\nu,b,,", {"a": "joy", "b": ""}),
         ("u,a,Joy,\nu,b,,sad", {"a": "joy", "b": "sad"}),
         ("u,a,\u25cb,\u00d7\nu,b,1.0,YES", {"a": "joy", "b": "joy|sad"}),
@@ -115,6 +116,38 @@ def test_crowd_kits_names_and_an_empty_answer_as_a_skip(tmp_path):
 
 WIDE = {"annotator_columns": ["*"]}
 RATED = "item,annotator,s,t\nu,a,"
+LONG = "item,annotator,labels\nu1,a,x\nu1,b,y\nu2,a,y\n"
+SCORES = "item,a,b\n" + "".join(f"u{n},{n % 5 + 1},3\n" for n in range(40))
+MEANS = "item,a,b,Mittel\n" + "".join(f"u{n},{n},3,{(n + 3) / 2}\n" for n in range(6))
+FORM = "Time,Role,Clip 1,Clip 2\n9:00,Student,Task,x\n9:01,Worker,x,Task\n9:02,Student,x,x\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "shape"),
+    [
+        (FORM, {"item_columns": ["Clip*"]}, (2, 3)),
+        ("Clip 1,Clip 2\nx,x\nTask,Worker\n", {"item_columns": ["*"]}, (2, 2)),
+        ("Clip study\n" + FORM, {"item_columns": ["Clip*"]}, (2, 3)),
+        ("Unnamed: 0,item,a,b\n0,u,1,2\n1,v,2,2", WIDE, (2, 2)),
+        (",a,b\nu,x,y\nv,,\nw,y,y", {**WIDE, "item": "Unnamed: 0"}, (3, 2)),
+        (SCORES + "practice,1,3", WIDE, (41, 2)),
+        ("word,a,b\nkind,1,2\nmean,2,1\nword,2,2", {**WIDE, "item": "word"}, (3, 2)),
+        ("item,a,b,c\n" + "".join(f"u{n},{n},{n},{n}\n" for n in range(6)), WIDE, (6, 3)),
+        ("item,a,b,,c\nu,x,x,,x\nv,x,y,,x", WIDE, (2, 3)),
+        ("item,a,b\nu,x,very rare", WIDE, (1, 2)),
+        (LONG + "u3,NA,None\npractice,a,x", {}, (4, 3)),
+        (LONG + "u3,a,NA", {"classes": ["x", "y", "NA"]}, (3, 2)),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_votes_that_resemble_headers_totals_or_gaps_are_kept(tmp_path, text, layout, shape):
+    table = read(tmp_path, text, **layout)
+    assert (len(table.items), len(table.annotators)) == shape
+
+
+def test_a_long_tables_other_columns_are_told(tmp_path):
+    table = read(tmp_path, "item,annotator,label,label 2\nu,a,x,y")
+    assert table.account[-1] == "Columns passed over: 'label 2'."
 
 
 @pytest.mark.parametrize(
@@ -126,6 +159,20 @@ RATED = "item,annotator,s,t\nu,a,"
         ("item,a,a\nu,x,x", WIDE, "two columns are named 'a'"),
         ("item,a,b\nu,x,NA", WIDE, "row 2: 'NA' may be a gap or a label"),
         ("item,a,b\nu,1,2\nTotal,1,2", WIDE, "row 3: 'Total' looks like a summary"),
+        pytest.param(SCORES + "Mean,3,3\nSD,1.4,0", WIDE, "row 42: 'Mean' looks like a", id="mean"),
+        pytest.param(SCORES + "Summe,120,120", WIDE, "'Summe' looks like a summary", id="sum"),
+        (LONG + "Grand Total,2,3", {}, "row 5: 'Grand Total' looks like a summary"),
+        (FORM + "Anzahl,,3,3", {"item_columns": ["Clip*"]}, "row 5: 'Anzahl' looks like a summary"),
+        ("item,a,b\nID,Mood,Mood\nu1,x,y\nu2,x,y\nu3,x,y", WIDE, "row 2: 'ID' .* of the header"),
+        ("item,ann,bob\nu,x,y\nitem,bob,cem\nv,x,y", WIDE, "row 3: looks like a second header"),
+        (LONG + "annotator,item,labels\nw1,u3,x", {}, "row 5: looks like a second header"),
+        (MEANS, WIDE, "under 'Mittel' do not look like answers"),
+        (FORM, {"item_columns": ["*"]}, "under 'Time' do not look like answers"),
+        pytest.param(
+            SCORES.replace("b", "b,Notes") + "v1,1,3,9", WIDE, "under 'Notes'", id="sparse notes"
+        ),
+        ("item,a,b,Notes,c\nu,x,x,,x\nv,x,x,too quiet,x", WIDE, "under 'Notes'"),
+        ("item,a,b,,Legend\nu,x,x,,x\nv,x,y,,y", WIDE, "under 'Legend'"),
         ("item,a,b\n,x,x", WIDE, "row 2: item is empty"),
         ("item\nu", WIDE, "no column of answers"),
         ("item,a,b,note\n" + "u,x,x,hello\n" * 5, WIDE, "under 'note' do not look like answers"),
@@ -165,7 +212,7 @@ def test_label_studio(tmp_path):
     table = read(tmp_path, export, "export.json", labels="mood")
     assert votes_of(table) == {("1", "a"): "joy", ("1", "3"): ""}
     assert list(table.items) == ["1", "2"] and table.account[0].endswith("and 1 skip.")
-    assert "Fields passed over: 'stars', 'topic'." in table.account
+    assert "Columns passed over: 'topic', 'stars'." in table.account
     with pytest.raises(InputError, match="no 'audio'; for --item, choose 'id', 'clip'"):
         read(tmp_path, export, "export.json", labels="mood", item="audio")
     table = read(tmp_path, export, "export.json", labels="topic", item="clip")
@@ -182,6 +229,39 @@ def test_gold_as_labels_ticks_or_ratings(tmp_path, gold):
     layout = {"rules": ["low=s<2", "high=s>4"]}
     given = VoteInput(tmp_path / "votes.csv", layout, gold=tmp_path / "gold.csv")
     assert read_vote_input(given)[1].chosen.tolist() == [[True, False]]
+
+
+def gold_of(folder, gold, votes=LONG, **layout):
+    (folder / "votes.csv").write_text(votes)
+    (folder / "gold.csv").write_text(gold)
+    given = VoteInput(folder / "votes.csv", layout, gold=folder / "gold.csv")
+    table, known, _ = read_vote_input(given)
+    return dict(zip(table.items[known.item], join_labels(known.chosen, table.classes), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("gold", "message"),
+    [
+        ("item,label,gold\nu1,x,y", "any of 'label', 'gold' could be the gold"),
+        ("item,gold\nu1,x\nu2,", "row 3: is empty, though every vote has one label"),
+        ("item,gold\nu1,x\nu2,NA", "row 3: 'NA' may be a gap"),
+    ],
+)
+def test_gold_that_could_mean_two_things_is_refused(tmp_path, gold, message):
+    with pytest.raises(InputError, match=message):
+        gold_of(tmp_path, gold)
+
+
+def test_empty_gold_is_no_label_unless_it_is_skipped(tmp_path):
+    partly = "item,gold\nu1,x\nu2,"
+    assert gold_of(tmp_path, partly, skip=[""]) == {"u1": "x"}
+    assert gold_of(tmp_path, partly + "[]") == {"u1": "x", "u2": ""}
+    assert gold_of(tmp_path, partly, LONG + "u2,b,") == {"u1": "x", "u2": ""}
+    assert gold_of(tmp_path, "item,labels\nu2,") == {"u2": ""}
+
+
+def test_a_class_may_be_called_gold(tmp_path):
+    assert gold_of(tmp_path, "item,x,gold\nu1,0,1", LONG.replace("y", "gold")) == {"u1": "gold"}
 
 
 @pytest.mark.parametrize("labels", ["x|y", "x;y"])

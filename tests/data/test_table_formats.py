@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from madjax.data.tables import grid, load_table, read_table
+from madjax.data.utterances import read_utterances
 from madjax.errors import InputError
 
 COLUMNS = ["item", "annotator", "labels"]
@@ -109,6 +110,40 @@ def test_excel_cells_read_as_they_show(tmp_path):
 def test_cells_that_excel_has_spoilt_are_refused(tmp_path, row, message):
     with pytest.raises(InputError, match=message):
         cells(workbook(tmp_path, COLUMNS, ["u", "a", "x"], row))
+
+
+@pytest.mark.parametrize("column", ["conversation", "text", "audio_offset"])
+@pytest.mark.parametrize("cell", ["#N/A", 12345678901234567, "=A2"])
+def test_spoilt_cells_of_utterances_are_refused(tmp_path, column, cell):
+    workbook(tmp_path, ["item", column], ["u", cell]).rename(tmp_path / "utterances.xlsx")
+    with pytest.raises(InputError, match=f"row 2: {column} "):
+        read_utterances(tmp_path)
+
+
+def test_a_row_of_one_merged_cell_is_no_vote(tmp_path):
+    def change(sheet):
+        for cells in ("A2:C2", "A3:A4", "B4:C4", "A5:B5"):
+            sheet.merge_cells(cells)
+
+    rows = [["Day 1"], ["u", "a", "x"], [None, "b"], ["Exported by Kim"]]
+    path = workbook(tmp_path, COLUMNS, *rows, change=change)
+    assert cells(path) == [["u", "a", "x"], ["u", "b", "b"]]
+    assert "Rows of one merged cell, taken as empty: 2." in load_table(path, COLUMNS).notes
+
+
+def test_two_names_of_one_column_make_no_sheet_fit_better(tmp_path):
+    def add_clips(sheet):
+        sheet.parent.create_sheet("Clips").append(["item", "task"])
+
+    with pytest.raises(InputError, match="fit alike"):
+        load_table(workbook(tmp_path, ["item", "a", "b"], change=add_clips), [["item", "task"]])
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+def test_json_that_holds_no_rows_names_the_form_to_save(tmp_path, orient):
+    pd.DataFrame([["u", "a", "x"]], columns=COLUMNS).to_json(tmp_path / "v.json", orient=orient)
+    with pytest.raises(InputError, match='orient="records"'):
+        cells(tmp_path / "v.json")
 
 
 def test_the_sheet_with_the_columns_is_read_and_two_need_a_choice(tmp_path):

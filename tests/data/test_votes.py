@@ -79,8 +79,18 @@ def test_classes_that_differ_in_punctuation_are_pointed_out():
     assert table.account[-1] == "Classes with the same letters count apart: 'joy', 'joy.'."
 
 
-def test_a_label_that_may_be_a_gap_is_pointed_out():
-    assert "give --skip=NA or --none=NA" in code(("u", "a", "NA")).account[-1]
+def test_a_whole_number_saved_as_a_float_is_pointed_out():
+    assert code(("7", "a", "x"), ("7.0", "b", "x")).account[-1].endswith("apart: '7', '7.0'.")
+
+
+def test_a_slash_within_a_name_or_a_taxonomys_path_is_no_separator():
+    cells = ["a", "b", "a/c", '[["a", "b"]]']
+    assert list(code(*((n, "w", cell) for n, cell in enumerate(cells))).classes) == [
+        "a",
+        "a/b",
+        "a/c",
+        "b",
+    ]
 
 
 def test_listed_classes_may_differ_only_in_case():
@@ -102,6 +112,14 @@ def test_listed_classes_may_differ_only_in_case():
         ("u,a," + "[" * 100_000, {}, "is nested data"),
         ("1.23457E+15,a,joy", {}, "row 2: item is 1.23457E.15, a long id that a spreadsheet"),
         ('u,a,"[0, 1, 0]"', {}, "a 1 or 0 for each class"),
+        ('u,a,"[0, 1]"\nu,b,"[1, 0]"', {}, "a 1 or 0 for each class"),
+        ('u,a,"[true, false]"', {}, "a 1 or 0 for each class"),
+        ("u,a,joy/sad\nu,b,joy\nu,c,sad", {}, "looks like several labels.*--separator='/'"),
+        ("u,a,joy\n#NAME?,a,joy", {}, "row 3: item is #NAME.*error in place of the value"),
+        *(
+            (f"u,a,?\nu,b,{gap}", {"skip": ["?"]}, f"row 3: '{gap}' may be a gap or a label")
+            for gap in ("NA", "N/A", "NULL", "<NA>", "#NV", "#REF!")
+        ),
         ("u,a," + "x" * 1001, {}, "1,001 characters in the label 'xxx"),
         ("", {}, "there are no votes"),
         ("\n".join(f"u,a,text {n}" for n in range(2001)), {}, "2,001 different labels"),
@@ -156,6 +174,9 @@ def test_unusable_gold_is_refused(rows, message):
         ('{"choices": ["joy", "sad"]}', "joy|sad"),
         ('[["mood", "joy"]]', "mood/joy"),
         ("[0, 2]", "0|2"),
+        ("[np.str_('joy'), np.int64(1)]", "1|joy"),
+        ('c("joy", "sad")', "joy|sad"),
+        ("character(0)", ""),
         ("[]", ""),
         ("{}", ""),
         ("[laughs]", "[laughs]"),

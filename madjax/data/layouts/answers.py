@@ -1,7 +1,8 @@
 """Reads a table's cells of answers as labels, ticks or ratings, and leaves out the skips."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,15 @@ import pandas as pd
 from madjax.data.labels import distinct_sets, label_key
 from madjax.data.layouts.layout import Layout
 from madjax.data.layouts.ratings import apply_rules
+from madjax.data.layouts.strays import refuse_second_header
 from madjax.data.layouts.ticks import read_ticks
 from madjax.data.tables import Table
+from madjax.data.tables.spoilt import ERROR
 from madjax.data.votes import VoteTable, code_votes
+from madjax.errors import InputError
+
+# What R, pandas, databases and spreadsheets leave in an empty cell.
+_GAP = re.compile(f"NA|<NA>|N/A|n/a|NaN|nan|NULL|null|{ERROR}")
 
 
 class Selection(NamedTuple):
@@ -42,7 +49,21 @@ def code_answers(answers: Answers, separator: str, repeats: str) -> VoteTable:
         rows_read=len(answers.table.cells),
         skips=answers.skips,
     )
+    refuse_second_header(answers.table.source, answers.rows, (table.items, table.annotators))
+    if answers.classes is None:
+        refuse_gaps(answers, table.classes)
     return table._replace(account=(*table.account, *answers.notes))
+
+
+def refuse_gaps(answers: Answers, classes: Iterable[str]) -> None:
+    """Refuses one of `classes` that fills a cell and may stand for no answer."""
+    cells = answers.rows.iloc[:, -1]
+    for text in filter(_GAP.fullmatch, classes):
+        for row in cells.index[cells == text][:1]:
+            raise InputError(
+                f"{answers.table.source}, row {row}: {text!r} may be a gap or a label; give "
+                f"--skip={text!r} for a gap, or list it in --classes"
+            )
 
 
 def interpret(table: Table, selection: Selection, layout: Layout) -> Answers:
@@ -63,7 +84,7 @@ def interpret(table: Table, selection: Selection, layout: Layout) -> Answers:
         ids, cells = ids.astype("category")[~skipped], cells[~skipped]
     labels = cells.iloc[:, 0] if classes is None else _as_lists(chosen, classes, cells.index)
     if layout.none:
-        labels = labels.mask(_marked(cells, layout.none), "")
+        labels = labels.mask(_marked(cells, layout.none), "[]")
     rows = pd.concat([ids, labels], axis="columns")
     return Answers(table, rows, layout.classes or classes, skips, (*table.notes, *notes))
 

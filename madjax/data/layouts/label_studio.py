@@ -1,7 +1,6 @@
 """Turns Label Studio's JSON export into a table with a row per annotation."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +41,6 @@ def read_tasks(path: Path, tasks: list[Record], layout: Layout) -> tuple[Table, 
     # An annotation without a field chose nothing in it.
     blank = dict.fromkeys(fields)
     table = records_table(path, ((place, blank | row) for place, row in rows))
-    used = [layout.labels or "", *(rule.column for rule in layout.parsed_rules)]
-    if others := sorted(fields.keys() - {_ITEM, _ANNOTATOR, STATUS, *map(table.find, used)}):
-        table = replace(table, notes=(*table.notes, f"Fields passed over: {some_of(others)}."))
     return table, layout._replace(item=_ITEM, annotator=_ANNOTATOR)
 
 

@@ -8,6 +8,7 @@ from madjax.data.labels import MOST_CLASSES
 from madjax.data.layouts import label_studio
 from madjax.data.layouts.answers import Selection
 from madjax.data.layouts.layout import Layout
+from madjax.data.layouts.strays import refuse_edge_rows
 from madjax.data.tables import Table
 from madjax.errors import InputError, check_limit
 
@@ -19,21 +20,22 @@ def select_long(
     table: Table, ids: list[str], layout: Layout, spared: Collection[str] = ()
 ) -> Selection:
     """`ids` names the item's column and, unless this is gold, the annotator's."""
-    notes = []
     if layout.class_columns:
         names = table.matching(layout.class_columns, {*ids, *spared})
         if not names:
             raise InputError(f"{table.source}: has no column of a class")
         check_limit(table.source, len(names), MOST_CLASSES, "columns of classes")
-        notes += table.note_unused([*ids, *names])
     elif layout.rules:
         names = list(dict.fromkeys(table.need(rule.column) for rule in layout.parsed_rules))
     else:
         names = [table.need(*layout.label_names, advice="give --labels, --class-columns or --rule")]
     rows = table.pick([*ids, *names], whole=not layout.class_columns)
+    if len(ids) > 1:
+        refuse_edge_rows(table.source, rows[ids[0]], rows.iloc[:, 1:], wide=False)
 
-    skipped = np.zeros(len(rows), bool)
-    if (column := table.find(*_STATUS)) is not None:
+    skipped, column = np.zeros(len(rows), bool), table.find(*_STATUS)
+    notes = table.note_unused([*ids, *names, column])
+    if column is not None:
         status = table.pick([column], whole=False)[column].str.casefold()
         skipped = status.isin(_NO_VOTE).to_numpy()
         counts = status[skipped].value_counts().sort_index()

@@ -61,7 +61,7 @@ def apply_rules(rules: Sequence[Rule], cells: pd.DataFrame, source: str) -> np.n
 
 def _ratings(cells: pd.Series, source: str) -> np.ndarray:
     codes, texts = pd.factorize(cells)
-    numbers = np.array([_number(text) for text in texts], float)[codes]
+    numbers = np.array([as_number(text) for text in texts], float)[codes]
     for row, text in cells[np.isnan(numbers)].head(1).items():
         fault = "may have a decimal comma or a thousands comma" if "," in text else "is no number"
         raise InputError(
@@ -71,7 +71,8 @@ def _ratings(cells: pd.Series, source: str) -> np.ndarray:
     return numbers
 
 
-def _number(text: str) -> float:
+def as_number(text: str) -> float:
+    """NaN for any other text."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
         text = text.replace(",", ".")

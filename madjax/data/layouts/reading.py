@@ -1,5 +1,6 @@
 """Reads a file of votes or gold, in any format and layout."""
 
+import re
 from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -10,9 +11,11 @@ from madjax.data.layouts.layout import Layout
 from madjax.data.layouts.long import select_long
 from madjax.data.layouts.wide import select_wide
 from madjax.data.tables import Table, column_key, load_table
+from madjax.data.tables.grid import Sought
 from madjax.data.tables.reading import JSON, records_table
 from madjax.data.tables.records import read_records
 from madjax.data.votes import VoteTable
+from madjax.errors import InputError, some_of
 
 _STANDARD = Layout()
 _GOLD = (*_STANDARD.label_names, "true_label", "gold")
@@ -26,8 +29,7 @@ def read_votes(path: Path, layout: Layout = _STANDARD, repeats: str = "distinct"
 def read_answers(path: Path, layout: Layout, speaker: str = "speaker") -> Answers:
     """No wildcard takes the column `speaker`, or another of the utterances' standard columns."""
     layout.check()
-    answers = [rule.column for rule in layout.parsed_rules] or layout.label_names
-    table, layout = _load(path, layout, [*layout.item_names, *layout.annotator_names, *answers])
+    table, layout = _load(path, layout, _sought(layout))
     described = {column_key(speaker), *_ABOUT_ITEMS}
     spared = {name for name in table.cells.columns if column_key(name) in described}
     if layout.annotator_columns or layout.item_columns:
@@ -43,19 +45,38 @@ def read_gold_answers(path: Path, votes: Layout, classes: Sequence[str]) -> Answ
     """A row per item. Its columns have the standard names or the votes', or are the `classes`."""
     layout = Layout(votes.item, labels=votes.labels, rules=votes.rules, skip=votes.skip)
     ratings = [rule.column for rule in layout.parsed_rules]
-    sought = [*layout.item_names, *_STANDARD.item_names, *layout.label_names, *_GOLD, *ratings]
-    table, layout = _load(path, layout, sought)
-    ids = [table.need(*layout.item_names, *_STANDARD.item_names)]
-    if named := table.find(*layout.label_names, *_GOLD):
-        layout = layout._replace(labels=named, rules=(), none=votes.none)
-    elif classes and all(map(table.find, classes)):
+    items, labels = [*layout.item_names, *_STANDARD.item_names], [*layout.label_names, *_GOLD]
+    table, layout = _load(path, layout, [items, labels, *ratings])
+    ids = [table.need(*items)]
+    ticks = list(map(table.find, classes))
+    ticked = bool(ticks) and all(ticks)
+    found = dict.fromkeys(filter(None, map(table.find, labels)))
+    named = [name for name in found if not (ticked and name in ticks)]
+    if len(named) > 1:
+        raise InputError(f"{path}: any of {some_of(named)} could be the gold; rename all but one")
+    if named:
+        layout = layout._replace(labels=named[0], rules=(), none=votes.none)
+    elif ticked:
         layout = layout._replace(class_columns=classes, rules=())
     elif not ratings:
         table.need("labels", advice="gold needs that, or a column of 1 and 0 for each class")
     return interpret(table, select_long(table, ids, layout), layout)
 
 
-def _load(path: Path, layout: Layout, sought: Sequence[str]) -> tuple[Table, Layout]:
+def _sought(layout: Layout) -> Sought:
+    """Only the columns that this layout must have, since an answer may be any other's name."""
+    patterns = (*layout.annotator_columns, *layout.item_columns, *layout.class_columns)
+    parts = [part for pattern in patterns for part in (pattern, *re.split(r",|\.\.", pattern))]
+    named = [parts] if parts else []
+    if layout.item_columns:
+        return [*named, *filter(None, [layout.annotator])]
+    if layout.annotator_columns:
+        return [*named, layout.item_names]
+    answers = named or [[rule.column] for rule in layout.parsed_rules] or [layout.label_names]
+    return [layout.item_names, layout.annotator_names, *answers]
+
+
+def _load(path: Path, layout: Layout, sought: Sought) -> tuple[Table, Layout]:
     if path.suffix.lower() not in JSON or layout.sheet:
         return load_table(path, sought, layout.sheet), layout
     records = read_records(path)

@@ -6,8 +6,11 @@ import pandas as pd
 from madjax.data.labels import label_key
 from madjax.errors import InputError
 
-_YES = {"1", "true", "yes", "y", "on", *"\u2713\u2714\u25cb\u25ef\u3007\u25cf"}
-_NO = {"0", "false", "no", "n", "off", "\N{MULTIPLICATION SIGN}"}
+# Excel saves TRUE and FALSE in its own language.
+_TRUE = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
+_FALSE = ("false", "falsch", "faux", "falso", "onwaar")
+_YES = {"1", *_TRUE, "yes", "y", "on", *"\u2713\u2714\u25cb\u25ef\u3007\u25cf"}
+_NO = {"0", *_FALSE, "no", "n", "off", "\N{MULTIPLICATION SIGN}"}
 _CROSS = "x"  # a tick where it is the only mark, and otherwise as likely a no
 
 
@@ -23,7 +26,7 @@ def read_ticks(cells: pd.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray
             if mark and mark not in yes and mark not in _NO:
                 raise InputError(
                     f"{source}, row {cells.index[codes == code][0]}: {name} is {texts[code]!r}, "
-                    "not 1 or 0; ratings on a scale need a --rule"
+                    "not 1 or 0; ratings on a scale need a --rule, and a gap needs --skip"
                 )
         chosen[:, position] = np.array([mark in yes for mark in marks[name]], bool)[codes]
     gaps = (cells == "").to_numpy() & bool(used & _NO)

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -28,7 +28,7 @@ class _File(NamedTuple):
     separator: str
 
 
-def read_delimited(path: Path, sought: Sequence[str]) -> grid.Grid:
+def read_delimited(path: Path, sought: grid.Sought) -> grid.Grid:
     """The separator is the one that shows the sought names, or else gives the most even rows."""
     encoding = detect_encoding(path)
     csv.field_size_limit(max(csv.field_size_limit(), _MOST_ROW_BYTES))
@@ -42,9 +42,9 @@ def read_delimited(path: Path, sought: Sequence[str]) -> grid.Grid:
     if not header.names:
         raise InputError(f"{path}: the file is empty")
 
-    width, first = max(map(len, top)), header.position + 1
-    columns = _columns(_File(path, encoding, separator), width)
-    names = unescape(pa.array(header.names + [""] * (width - len(header.names)))).to_pylist()
+    columns = _columns(_File(path, encoding, separator), max(map(len, top)))
+    first, padding = header.position + 1, [""] * (len(columns) - len(header.names))
+    names = unescape(pa.array(header.names + padding)).to_pylist()
     columns = [unescape(column[first:]) for column in columns]
     rows = pd.RangeIndex(first + 1, first + 1 + len(columns[0]))
     notes = encoding_note(encoding) + grid.title_note(top, header)
@@ -65,14 +65,13 @@ def _evenness(top: list[list[str]]) -> tuple[int, int]:
 def _columns(file: _File, width: int) -> list[pa.ChunkedArray]:
     padded_quote = f'{file.separator} "'
     counts = _count(file, ["\n", "\r", '"', padded_quote])
-    grid.check_shape(file.path, max(counts["\n"], counts["\r"]), width)
+    height = max(counts["\n"], counts["\r"])
     if counts[padded_quote]:  # Arrow would take such a quote for text.
         text = io.StringIO()
         csv.writer(text, delimiter=file.separator).writerows(_strict_rows(file))
-        return _parse(
-            file._replace(encoding="utf-8"), pa.py_buffer(text.getvalue().encode()), width
-        )
-    columns = _parse(file, file.path, width)
+        content = pa.py_buffer(text.getvalue().encode())
+        return _parse(file._replace(encoding="utf-8"), content, height, width)
+    columns = _parse(file, file.path, height, width)
     # A stray quote swallows the rows up to the next one, or the end.
     if counts['"'] and (counts['"'] % 2 or any(map(_has_line_break, columns))):
         for _ in _strict_rows(file):
@@ -88,11 +87,14 @@ def _count(file: _File, marks: list[str]) -> Counter[str]:
     return counts
 
 
-def _parse(file: _File, content: Path | pa.Buffer, width: int) -> list[pa.ChunkedArray]:
-    too_long: list[int] = []
+def _parse(
+    file: _File, content: Path | pa.Buffer, height: int, width: int
+) -> list[pa.ChunkedArray]:
+    grid.check_shape(file.path, height, width)
+    wider: list[int] = []
 
-    def refuse(row: pyarrow.csv.InvalidRow) -> str:
-        too_long.append(row.number)
+    def stop(row: pyarrow.csv.InvalidRow) -> str:
+        wider.append(row.actual_columns)
         return "error"
 
     names = list(map(str, range(width)))
@@ -102,7 +104,7 @@ def _parse(file: _File, content: Path | pa.Buffer, width: int) -> list[pa.Chunke
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 encoding=file.encoding.removesuffix("-sig"),  # Arrow skips the mark itself.
-                use_threads=False,  # Arrow knows the number of a row only on one thread.
+                use_threads=False,  # Threads would hold several blocks at once.
                 block_size=_MOST_ROW_BYTES,
             ),
             pyarrow.csv.ParseOptions(
@@ -110,16 +112,13 @@ def _parse(file: _File, content: Path | pa.Buffer, width: int) -> list[pa.Chunke
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 pad_short_rows=True,
-                invalid_row_handler=refuse,
+                invalid_row_handler=stop,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, grid.TEXT)),
         ).columns
     except pa.ArrowInvalid as error:
-        if too_long:
-            raise InputError(
-                f"{file.path}, row {too_long[0]}: more cells than the header has names; look for a "
-                "stray separator or quote"
-            ) from error
+        if wider:  # Doubling bounds the number of tries.
+            return _parse(file, content, height, max(*wider, min(2 * width, grid.MOST_COLUMNS)))
         raise InputError(
             f"{file.path}: a stray quote, or a row over the limit of {_MOST_ROW_BYTES:,} bytes"
         ) from error

@@ -1,5 +1,6 @@
 """What the readers of all formats share: their result, their limits and the header's place."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ MOST_JSON_BYTES = 500_000_000  # One list is parsed whole, into several times it
 MOST_CELL_BYTES = 1_000_000
 MOST_COLUMNS = 20_000
 MOST_CELLS = 250_000_000
+ROW_NAMES = "Unnamed: 0"  # pandas' name for a first column that has none, as it and R save them
+
+Sought = Sequence[str | Sequence[str]]  # for each column: its name, or the names it may have
 
 
 class Grid(NamedTuple):
@@ -42,11 +46,24 @@ def column_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name.strip(PADDING)).casefold().split())
 
 
-def find_header(top: Sequence[Sequence[str]], sought: Sequence[str]) -> Header:
-    """The first row with most of the `sought` names or, where none has any, the first full row."""
+def name_pattern(*names: str) -> re.Pattern[str]:
+    """Matches the `column_key` of any of these names, in which * stands for any text."""
+    forms = (".*".join(map(re.escape, column_key(name).split("*"))) for name in names)
+    return re.compile("|".join(forms))
+
+
+def find_header(top: Sequence[Sequence[str]], sought: Sought) -> Header:
+    """The first row with most `sought` columns or, where none has any, the first full row."""
     keys = [set(map(column_key, row)) - {""} for row in top]
-    widest, wanted = max(map(len, keys), default=0), set(map(column_key, sought))
-    fits = [(len(row & wanted), widest if 2 * len(row) > widest else len(row)) for row in keys]
+    widest = max(map(len, keys), default=0)
+    wanted = [name_pattern(*([names] if isinstance(names, str) else names)) for names in sought]
+    fits = [
+        (
+            sum(any(map(pattern.fullmatch, row)) for pattern in wanted),
+            widest if 2 * len(row) > widest else len(row),
+        )
+        for row in keys
+    ]
     if not widest:
         return Header((0, 0), 0, [])
     position = fits.index(max(fits))

@@ -13,6 +13,7 @@ from madjax.data.tables import grid
 from madjax.data.tables.delimited import read_delimited
 from madjax.data.tables.grid import column_key
 from madjax.data.tables.records import Record, read_records, records_grid
+from madjax.data.tables.spoilt import refuse_spoilt
 from madjax.data.tables.table import Table
 from madjax.errors import InputError, check_limit, some_of
 
@@ -31,17 +32,21 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     A spoilt cell is refused in the `required` and `optional` columns, and kept in others.
     """
     table = load_table(path, required)
-    table.pick(list(dict.fromkeys(map(table.need, required))))
-    table.pick(list(filter(None, dict.fromkeys(map(table.find, optional)))), whole=False)
+    needed = table.pick(list(dict.fromkeys(map(table.need, required))))
+    others = table.pick(list(filter(None, dict.fromkeys(map(table.find, optional)))), whole=False)
+    for _, column in (*needed.items(), *others.items()):
+        refuse_spoilt(table.source, column, pd.Index(column))
     if table.notes:
         log.info("%s: %s", path, " ".join(table.notes))
-    cells = table.cells.loc[:, table.cells.columns != ""].rename(columns=column_key)
+    cells = table.cells.drop(columns=["", grid.ROW_NAMES], errors="ignore").rename(
+        columns=column_key
+    )
     for name in cells.columns[cells.columns.duplicated()]:
         raise InputError(f"{path}: two columns are named {name!r}")
     return cells.fillna("")
 
 
-def load_table(path: Path, sought: Sequence[str] = (), sheet: str | None = None) -> Table:
+def load_table(path: Path, sought: grid.Sought = (), sheet: str | None = None) -> Table:
     """The suffix tells the format. `sought` names columns by which to know the header."""
     grid.check_file(path)
     suffix = path.suffix.lower()
@@ -84,30 +89,35 @@ def find_table(default: Path) -> Path:
 def _tidy(path: Path, found: grid.Grid) -> Table:
     """Strips cells, and drops empty rows and repeats of the header. Empties `found.columns`."""
     names = [name.strip(grid.PADDING) for name in found.names]
-    faults = {
-        names[position]: f"{path}, row {row}: {names[position]} {cause}"
-        for position, (row, cause) in found.faults.items()
-    }
     last_named = max((position for position, name in enumerate(names) if name), default=-1)
     used, repeated = np.zeros(len(found.rows), bool), np.ones(len(found.rows), bool)
-    columns, kept, unnamed = [], [], 0
+    columns, faults, apart, unnamed, parted = [], {}, [], 0, False
     for position, name in enumerate(names):
         cells, filled = _stripped(path, found.columns.pop(0).chunks, found.rows)
         if name:
             used |= filled
             repeated &= _equal(cells, name) if repeated.any() else False
-        elif not filled.any() or (position == 0 and _numbers_rows(cells)):
+            apart += [name] * parted
+        elif not filled.any():
+            parted = len(columns) > 1
             continue
+        elif position == 0:
+            name = grid.ROW_NAMES
+            used |= filled.all() and not pc.all(pc.utf8_is_digit(cells)).as_py()
         else:
             where = f"{path}, row {found.rows[int(filled.argmax())]}"
             if position == last_named + 1:
                 raise InputError(
-                    f"{where}: more cells than the header has names; join labels by '|' in one cell"
+                    f"{where}: more cells than the header has names; look for a stray separator, "
+                    "a header of two rows, or labels that are not joined by '|'"
                 )
             faults[""], unnamed = f"{where}: column {position + 1} has no name", unnamed + 1
-        columns.append(pd.Series(cells, found.rows, str))
-        kept.append(name)
-    table = pd.DataFrame(dict(enumerate(columns)), found.rows, copy=False).set_axis(kept, axis=1)
+        if position in found.faults:
+            row, cause = found.faults[position]
+            faults.setdefault(name, f"{path}, row {row}: {name} {cause}")
+        columns.append(pd.Series(cells, found.rows, str, name))
+    table = pd.DataFrame(dict(enumerate(columns)), found.rows, copy=False)
+    table = table.set_axis([column.name for column in columns], axis=1)
     counts = {
         "Empty rows": (~used).sum(),
         "Repeats of the header": (repeated & used).sum(),
@@ -116,7 +126,8 @@ def _tidy(path: Path, found: grid.Grid) -> Table:
     notes = [f"{what}, passed over: {count:,}." for what, count in counts.items() if count]
     rows = used & ~repeated
     pa.default_memory_pool().release_unused()
-    return Table(str(path), table if rows.all() else table[rows], faults, (*found.notes, *notes))
+    table = table if rows.all() else table[rows]
+    return Table(str(path), table, faults, (*found.notes, *notes), apart)
 
 
 def _stripped(
@@ -137,9 +148,8 @@ def _stripped(
 
 
 def _equal(cells: pa.ChunkedArray, text: str) -> np.ndarray:
-    return pc.equal(cells, text).fill_null(False).to_numpy()
-
-
-def _numbers_rows(cells: pa.ChunkedArray) -> bool:
-    """pandas and R save row numbers in a first column without a name."""
-    return pc.all(pc.match_substring_regex(cells, r"^\d*$")).as_py()
+    """In any case. Lengths are the quicker to compare."""
+    equal = pc.equal(pc.binary_length(cells), len(text.encode())).fill_null(False)
+    found = np.array(equal)
+    found[found] = pc.equal(pc.utf8_lower(cells.filter(equal)), pc.utf8_lower(text)).to_numpy()
+    return found

@@ -38,6 +38,8 @@ def read_records(path: Path) -> Iterator[Record]:
             raise InputError(f"{path}, row {error.lineno}: not JSON: {error.msg}") from error
         except RecursionError as error:
             raise InputError(_too_deep(path, row)) from error
+        if path.suffix.lower() == ".json" and not start and _is_whole_frame(value):
+            raise InputError(f'{path}: not an object per row; in pandas, use orient="records"')
         for place, record in enumerate(value, 1) if isinstance(value, list) else [(row, value)]:
             if not isinstance(record, dict):
                 raise InputError(f"{path}, row {place}: not a JSON object, so its cells lack names")
@@ -66,6 +68,13 @@ def records_grid(path: Path, records: Iterable[Record]) -> grid.Grid:
         raise InputError(f"{path}: the file is empty")
     columns = [pa.chunked_array(parts) for parts in chunks.values()]
     return grid.Grid(list(chunks), columns, pd.Index(np.concatenate(numbers)), {}, [])
+
+
+def _is_whole_frame(value: Any) -> bool:
+    """As pandas saves one by default, or in any form but records."""
+    return isinstance(value, dict) and (
+        isinstance(value.get("data"), list) or set(map(type, value.values())) == {dict}
+    )
 
 
 def _cells(record: dict[str, Any], path: Path, row: int) -> dict[str, str]:

@@ -1,13 +1,12 @@
 """A table of text, whose columns are found by name and checked when they are used."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from madjax.data.tables.grid import column_key
+from madjax.data.tables.grid import ROW_NAMES, column_key, name_pattern
 from madjax.errors import InputError, some_of
 
 _MOST_NAMES_SHOWN = 60  # MTurk puts the answers after 30 columns or more.
@@ -21,6 +20,7 @@ class Table:
     cells: pd.DataFrame  # by row number and name as typed; missing where a row lacks the cell
     faults: dict[str, str]  # by column: the message that using it raises
     notes: tuple[str, ...]  # sentences on what reading passed over
+    apart: Collection[str] = ()  # the columns beyond an empty one
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names that there is, whatever its case or spacing."""
@@ -42,7 +42,7 @@ class Table:
     def matching(self, patterns: Sequence[str], spared: Collection[Hashable] = ()) -> list[str]:
         """Each pattern is a name, a name with wildcards (*), FIRST..LAST, or a list of those.
 
-        Wildcards leave out the `spared` columns.
+        Wildcards leave out the `spared` columns and row names.
         """
         names, found = list(self.cells.columns), []
         for pattern in patterns:
@@ -50,11 +50,11 @@ class Table:
                 if self.find(part) or not ("*" in part or ".." in part):
                     found.append(self.need(part))
                 elif "*" in part:
-                    form = re.compile(".*".join(map(re.escape, column_key(part).split("*"))))
+                    form = name_pattern(part)
                     fits = [name for name in names if form.fullmatch(column_key(name))]
                     if not fits:
                         raise self._lacks(part)
-                    found += [name for name in fits if name not in spared]
+                    found += [n for n in fits if n not in spared and not n.startswith(ROW_NAMES)]
                 else:
                     ends = sorted(names.index(self.need(end)) for end in part.split("..", 1))
                     found += names[ends[0] : ends[1] + 1]

@@ -14,6 +14,8 @@ _LEGACY = ("cp1252", "cp932", "gb18030", "cp949", "cp1251")
 _SAMPLE = re.compile(rb"[\x80-\xff].{0,1000000}[^\r\n]*", re.DOTALL)
 _NON_ASCII_WORD = re.compile(rb"[A-Za-z]{0,20}+[\x80-\xff][^,;\t\r\n]*")
 _KANA_OR_KANJI = re.compile(rb"(?<![A-Za-z])[\x81-\x9f][\x40-\xfc](?![A-Za-z])")
+_HALF_WIDTH_KANA = re.compile(rb"[\0-\x7f\xa6-\xdf]*")
+_VOICED_KANA = re.compile(rb"[\xb6-\xc4\xca-\xce]\xde|[\xca-\xce]\xdf")
 _NOT_LATIN = re.compile(rb"[\x80-\xff]{3}")
 
 
@@ -55,6 +57,9 @@ def read_text(path: Path) -> str:
 
 def _plausible(words: bytes) -> tuple[str, ...]:
     """On a few labels, the detector alone takes katakana and Spanish for Cyrillic."""
-    if _KANA_OR_KANJI.search(words) and "\ufffd" not in words.decode("cp932", "replace"):
+    half_width = _HALF_WIDTH_KANA.fullmatch(words) and len(_VOICED_KANA.findall(words)) > 1
+    if (half_width or _KANA_OR_KANJI.search(words)) and "\ufffd" not in words.decode(
+        "cp932", "replace"
+    ):
         return ("cp932",)
     return _LEGACY if _NOT_LATIN.search(words) else ("cp1252",)

@@ -7,7 +7,7 @@ import warnings
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,10 @@ class _Date(str):
     """Excel also makes dates of text such as 1-2 and MAR1."""
 
 
+class _Spread(str):
+    """The text of a cell that is merged across columns."""
+
+
 class _Faulty(str):
     """What a cell shows, and why its value cannot be trusted."""
 
@@ -44,7 +48,7 @@ class _Faulty(str):
         return self
 
 
-def read_workbook(path: Path, sought: Sequence[str], sheet: str | None) -> grid.Grid:
+def read_workbook(path: Path, sought: grid.Sought, sheet: str | None) -> grid.Grid:
     """Reads the named sheet, or else the only visible one that has the sought columns."""
     try:
         # openpyxl warns of each feature that it could not save again.
@@ -64,6 +68,9 @@ def read_workbook(path: Path, sought: Sequence[str], sheet: str | None) -> grid.
         raise InputError(f"{path}: the sheet {chosen.title!r} is empty")
     first, width = header.position + 1, max(map(len, rows))
     numbers = pd.RangeIndex(first + 1, len(rows) + 1)
+    banners = [row for row in rows[first:] if _is_banner(row)]
+    for row in banners:
+        row.clear()
     columns, faults = [], {}
     for position in range(width):
         cells = [row[position] if position < len(row) else "" for row in rows[first:]]
@@ -71,6 +78,8 @@ def read_workbook(path: Path, sought: Sequence[str], sheet: str | None) -> grid.
         if fault := _first_fault(cells):
             faults[position] = numbers[fault[0]], fault[1]
     notes = grid.title_note(rows, header)
+    if banners:
+        notes.append(f"Rows of one merged cell, taken as empty: {len(banners):,}.")
     if others := [other.title for other in book.worksheets if other is not chosen]:
         notes.insert(0, f"Read the sheet {chosen.title!r}, and not {some_of(others)}.")
     names = header.names + [""] * (width - len(header.names))
@@ -87,7 +96,7 @@ def _checked_content(path: Path) -> io.BytesIO:
     return content
 
 
-def _choose_sheet(path: Path, sheets: list[Any], sought: Sequence[str], name: str | None) -> Any:
+def _choose_sheet(path: Path, sheets: list[Any], sought: grid.Sought, name: str | None) -> Any:
     if name is not None:
         for sheet in sheets:
             if grid.column_key(sheet.title) == grid.column_key(name):
@@ -163,10 +172,19 @@ def _fill_merges(path: Path, rows: list[list[str]], width: int, merges: list[Any
         count += len(covered) * max(right - left + 1, 1)
         check_limit(path, count, MOST_SHEET_CELLS, "merged cells or more")
         if covered and left <= len(covered[0]):
-            span = [covered[0][left - 1]] * (right - left + 1)
+            text = covered[0][left - 1]
+            span = [_Spread(text) if right > left and type(text) is str else text] * (
+                right - left + 1
+            )
             for row in covered:
                 row.extend([""] * (right - len(row)))
                 row[left - 1 : right] = span
+
+
+def _is_banner(row: list[str]) -> bool:
+    """Whether it is a section's heading or a footnote, merged across the table."""
+    first = next(filter(None, row), "")
+    return isinstance(first, _Spread) and all(cell is first for cell in row if cell)
 
 
 def _text(cell: Any) -> str:
