@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import NamedTuple, TextIO
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from madjax.data.tables import grid
@@ -52,7 +50,7 @@ def read_delimited(path: Path, sought: grid.Sought) -> grid.Grid:
 
 
 def _top_rows(start: bytes, separator: str) -> list[list[str]]:
-    text = io.TextIOWrapper(io.BytesIO(start), "utf-8", newline="")
+    text = io.TextIOWrapper(io.BytesIO(start), "utf-8")
     return list(islice(_rows(text, separator), grid.TOP_ROWS))
 
 
@@ -63,28 +61,25 @@ def _evenness(top: list[list[str]]) -> tuple[int, int]:
 
 
 def _columns(file: _File, width: int) -> list[pa.ChunkedArray]:
-    padded_quote = f'{file.separator} "'
-    counts = _count(file, ["\n", "\r", '"', padded_quote])
-    height = max(counts["\n"], counts["\r"])
-    if counts[padded_quote]:  # Arrow would take such a quote for text.
-        text = io.StringIO()
-        csv.writer(text, delimiter=file.separator).writerows(_strict_rows(file))
-        content = pa.py_buffer(text.getvalue().encode())
-        return _parse(file._replace(encoding="utf-8"), content, height, width)
-    columns = _parse(file, file.path, height, width)
+    """Arrow reads fast, but is silent on odd quotes, so Python's strict reader checks those."""
+    lines, quotes, padded = 0, 0, False
+    with open_text(file.path, file.encoding) as text:
+        while block := text.read(1 << 20) + text.readline(_MOST_ROW_BYTES):
+            lines += block.count("\n") + (not block.endswith("\n"))
+            if '"' in block:
+                quotes += block.count('"')
+                padded |= f'{file.separator} "' in block
+    if padded:  # Arrow would take a quote after a space for text.
+        tidy = io.StringIO()
+        csv.writer(tidy, delimiter=file.separator).writerows(_strict_rows(file))
+        content = pa.py_buffer(tidy.getvalue().encode())
+        return _parse(file._replace(encoding="utf-8"), content, lines, width)
+    columns = _parse(file, file.path, lines, width)
     # A stray quote swallows the rows up to the next one, or the end.
-    if counts['"'] and (counts['"'] % 2 or any(map(_has_line_break, columns))):
+    if quotes % 2 or len(columns[0]) < lines:
         for _ in _strict_rows(file):
             pass
     return columns
-
-
-def _count(file: _File, marks: list[str]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    with open_text(file.path, file.encoding) as text:
-        while block := text.read(1 << 20) + text.readline(_MOST_ROW_BYTES):
-            counts.update({mark: block.count(mark) for mark in marks if mark[-1] in block})
-    return counts
 
 
 def _parse(
@@ -137,7 +132,3 @@ def _strict_rows(file: _File) -> Iterator[list[str]]:
                 yield row
     except csv.Error as error:
         raise InputError(f"{file.path}, row {whole + 1}: a stray quote: {error}") from error
-
-
-def _has_line_break(column: pa.ChunkedArray) -> bool:
-    return any(pc.any(pc.match_substring(column, end)).as_py() for end in "\n\r")

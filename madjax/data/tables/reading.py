@@ -91,7 +91,8 @@ def _tidy(path: Path, found: grid.Grid) -> Table:
     names = [name.strip(grid.PADDING) for name in found.names]
     last_named = max((position for position, name in enumerate(names) if name), default=-1)
     used, repeated = np.zeros(len(found.rows), bool), np.ones(len(found.rows), bool)
-    columns, faults, apart, unnamed, parted = [], {}, [], 0, False
+    columns: list[pd.Series] = []
+    faults, apart, unnamed, parted = {}, [], 0, False
     for position, name in enumerate(names):
         cells, filled = _stripped(path, found.columns.pop(0).chunks, found.rows)
         if name:

@@ -40,11 +40,9 @@ def encoding_note(encoding: str) -> list[str]:
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Without a byte-order mark, and with line ends as they are."""
+    """Without a byte-order mark, and with every line end as a line feed."""
     try:
-        with path.open(
-            encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline=""
-        ) as file:
+        with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as file:
             yield file
     except UnicodeError as error:
         raise InputError(f"{path}: not text in a known encoding; save it as UTF-8") from error
