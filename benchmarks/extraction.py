@@ -4,7 +4,7 @@ import argparse
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -73,7 +73,7 @@ def time_speech(source: Path, corpus: Path, count: int, turns: int) -> None:
     for number, frames in enumerate(peer.unpadded(paths[:8], workers=1)):
         np.testing.assert_allclose(stored.item(number), frames, atol=5e-3)
     peer.stock(paths[:1])
-    work = {
+    work: dict[str, Callable[[], object]] = {
         "madjax": ours,
         "Unpadded PyTorch, a clip on all cores": partial(peer.unpadded, paths, workers=1),
         "Unpadded PyTorch, a clip on each core": partial(peer.unpadded, paths),

@@ -69,7 +69,7 @@ def _encode_sound(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> 
     from madjax.data_tools.audio import cut_sound
 
     for segment, sound in cut_sound(path, segments):
-        yield segment, sound if isinstance(sound, InputError) else Encoded(*encoder([sound]))
+        yield segment, sound if isinstance(sound, InputError) else Encoded(encoder([sound])[0])
 
 
 def _encode_pictures(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> Results:

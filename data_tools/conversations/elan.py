@@ -190,7 +190,9 @@ def _check_distinct(utterances: pd.DataFrame) -> None:
         )
         extents = heard.groupby([column, "eaf"]).agg({"start": "min", "end": "max"})
         for recording, own in extents.sort_values("start").groupby(level=0):
-            for n in np.flatnonzero(own["start"].to_numpy()[1:] < own["end"].to_numpy()[:-1]):
+            for n in np.flatnonzero(
+                own["start"].to_numpy()[1:] < own["end"].to_numpy()[:-1]
+            ).tolist():
                 raise InputError(
                     f"{own.index[n][1]} and {own.index[n + 1][1]} both annotate {recording}; if "
                     "they are annotators' copies, say so: --files='{conversation}_{annotator}.eaf'"

@@ -4,6 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -23,12 +24,13 @@ def linked_participants(
     if lost := [link.name for link in document.links if not link.path]:
         log.warning("%s: not found, and left out: %s.", document.path, some_of(lost))
     tracks = [Track(link.path, link.offset) for link in document.links if link.path]
+    stated = partial(_stated, document, tracks)
     people = [
-        Participant(speaker, *(_stated(document, tracks, c, own) for c in ("audio", "video")))
+        Participant(speaker, stated("audio", own), stated("video", own))
         for speaker, own in names.items()
     ]
     if all(person.audio or person.video for person in people):
-        listener = _stated(document, tracks, "listener_video", names[people[0].speaker])
+        listener = stated("listener_video", names[people[0].speaker])
         return [*people, Participant("", video=listener)] if len(people) == 1 else people
     people = _by_file_names(document, tracks, names)
     sounds = [person.audio for person in people if person.audio]

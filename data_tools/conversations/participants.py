@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 _LONGEST_OFFSET = 86_400  # seconds
 _RECORDINGS = ("audio", "video", "listener_video")
 _READ = ("audio", "video", "channel", "side", "audio_offset", "video_offset", "tier")
-_WRITTEN = ("item", "speaker", "conversation", "start", "end", "text")
-_WRITTEN += tuple(name for column in _RECORDINGS for name in (column, *track_columns(column)))
+_WRITTEN = ["item", "speaker", "conversation", "start", "end", "text"]
+_WRITTEN += [name for column in _RECORDINGS for name in (column, *track_columns(column))]
 
 
 class Track(NamedTuple):
@@ -96,8 +96,8 @@ def utterance_rows(
                 if start + offset < 0 or media.end_fault(segment, ends(track.path)[kind], kind):
                     uncovered[track.path, kind].append(item)
                 else:
-                    cells = relative_path(track.path, corpus), offset or "", track.part or ""
-                    rows[-1] |= zip((column, *track_columns(column)), map(str, cells), strict=True)
+                    place = relative_path(track.path, corpus), offset or "", track.part or ""
+                    rows[-1] |= zip((column, *track_columns(column)), map(str, place), strict=True)
     for (path, kind), items in uncovered.items():
         log.warning("%s: its %s does not cover %s, where it is masked.", path, kind, some_of(items))
     if len(people) > 2:

@@ -139,7 +139,8 @@ def _named_by_attribute(tiers: Sequence[LabelTier]) -> bool:
 
 def _ticks(tiers: Sequence[LabelTier]) -> dict[tuple[str, str], bool]:
     """By {label} and value, whether it says yes. Labels with other values are not in it."""
-    values, ticks = defaultdict(set), {}
+    values: dict[str, set[str]] = defaultdict(set)
+    ticks: dict[tuple[str, str], bool] = {}
     for _, tier, fields in tiers:
         if "label" in fields:
             values[fields["label"]] |= {mark.value for mark in tier.marks}

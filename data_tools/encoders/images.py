@@ -12,7 +12,7 @@ from madjax.errors import InputError
 SIZE = 224
 _MOST_FRAMES_A_SECOND = 30
 # ImageNet's, with which both networks were trained.
-_MEAN, _DEVIATION = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]) * 255
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
 
 
 class ImageEncoder:

@@ -24,7 +24,7 @@ class Convolution(nn.Module):
     stride: int = 1
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        kernel, bias = (self.get_variable("params", name) for name in ("kernel", "bias"))
+        kernel, bias = self.variables["params"]["kernel"], self.variables["params"]["bias"]
         side, _, inputs, _ = kernel.shape
         if inputs == 1:
             return _depthwise(x, kernel[:, :, 0], self.stride) + bias

@@ -35,7 +35,7 @@ _NAMES = {
 }
 
 
-def whisper(shape: transformer.Shape, params: Any, samples: Array, length: Array) -> jax.Array:
+def whisper(shape: transformer.Shape, params: Any, samples: Array, length: int) -> jax.Array:
     """Encodes padded samples into [1, T, width]. The first `length` of 2 T spectra are real."""
     x, present = _embed(shape, params["front"], samples, length)
     x = transformer.transform(shape, params["layers"], x, present)

@@ -112,7 +112,7 @@ def _local(url: str) -> str:
 class _ShallowTree(TreeBuilder):
     depth = 0
 
-    def start(self, tag: str, attributes: dict[str, str], /) -> Element:  # type: ignore[override]
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
         self.depth += 1
         if self.depth > MOST_DEPTH:
             raise ValueError(f"elements nest deeper than the limit of {MOST_DEPTH}")

@@ -137,7 +137,7 @@ def _add_tiers(
     types = {kind.attrib["LINGUISTIC_TYPE_ID"] for kind in root.iterfind("LINGUISTIC_TYPE")}
     taken = {value for element in root.iter() for k, value in element.items() if k.endswith("_ID")}
     annotation_ids, slot_ids = _unused("a", taken), _unused("ts", taken)
-    kind, slots, added = _unused_name(_TYPE, types), {}, []
+    kind, slots, added = _unused_name(_TYPE, types), dict[str, int](), []
     for speaker, own in rows.assign(value=values).groupby("speaker"):
         marks = sorted(map(Mark, own["start"], own["end"], own["value"]))
         for layer in _without_overlap(marks):
