@@ -34,7 +34,7 @@ def _product(a: jax.Array, b: jax.Array) -> jax.Array:
             preferred_element_type=a.dtype,
         )
 
-    if jax.config.jax_default_matmul_precision:
+    if jax.config.values["jax_default_matmul_precision"]:
         return a @ b
     return jax.lax.platform_dependent(a, b, cpu=jnp.matmul, default=halved)
 

@@ -97,7 +97,7 @@ def _has_results(run: Path) -> bool:
 
 
 def _check_hosts_agree(content: bytes) -> None:
-    if len(set(hosts.from_each(np.uint32(zlib.crc32(content))))) > 1:
+    if len(np.unique(hosts.from_each(np.uint32(zlib.crc32(content))))) > 1:
         raise InputError("the hosts differ in their config or corpus; give all the same")
 
 

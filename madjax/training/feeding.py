@@ -13,7 +13,9 @@ from madjax import hosts
 from madjax.training.layout import Layout
 from madjax.training.packing import MicroBatches, Packed, pack
 
-Job, Result, Tree = TypeVar("Job"), TypeVar("Result"), TypeVar("Tree")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+Tree = TypeVar("Tree")
 
 _AHEAD = 2
 
