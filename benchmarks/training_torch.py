@@ -113,7 +113,7 @@ def _grid(x: Tensor, tokens: Tokens) -> Tensor:
 class Trainer:
     def __init__(self, recipe: Recipe, model: Fusion, streams: Sequence[Any]) -> None:
         self.recipe, self.model, self.streams = recipe, model, streams
-        self.lengths = sum(length for _, _, length in streams)
+        self.lengths = np.sum([length for _, _, length in streams], axis=0)
         self.forward = torch.compile(model, dynamic=True) if recipe.compiled else model
         self.cores = ThreadPoolExecutor(os.cpu_count(), initializer=_one_thread)
 
