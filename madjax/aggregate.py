@@ -21,7 +21,6 @@ _REPORT = "report.html"
 
 def main() -> None:
     flags = _parser().parse_args()
-    import pyarrow as pa
 
     from madjax.data.layouts import Layout
     from madjax.data.vote_input import VoteInput, read_vote_input
@@ -33,7 +32,6 @@ def main() -> None:
 
     check_method(flags.method, flags.min_votes)
     table, gold, speakers = read_vote_input(source)
-    pa.default_memory_pool().release_unused()  # The file's text is no longer needed.
     result = aggregate_table(table, flags.method, gold=gold, min_votes=flags.min_votes)
     log.info("%s", result)
     from madjax.annotator_report import render_report
