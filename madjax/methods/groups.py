@@ -20,4 +20,4 @@ def dro(
     )
     count = jnp.maximum(count, 1)
     log_weights = jax.nn.log_softmax(log_weights + step * total / count)
-    return present * (jnp.exp(log_weights) / count)[speaker], log_weights
+    return (jnp.exp(log_weights) / count)[speaker] * present, log_weights

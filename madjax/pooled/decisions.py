@@ -35,7 +35,7 @@ def best_cuts(log_odds: np.ndarray, speaker: np.ndarray) -> tuple[np.ndarray, np
 
     shared, own = [], []
     for column in log_odds.T:
-        bins = np.searchsorted(_EDGES, column)
+        bins = np.digitize(column, _EDGES, right=True)
         hits, said = rate_above(bins, expit(column)), rate_above(bins, np.ones(len(bins)))
         f1 = expected_f1(hits[:, 1:], said[:, 1:], hits[:, :1], items)
         # At an optimum, an item is worth a yes if its probability is above a level set by the F1

@@ -31,7 +31,7 @@ class Sums(NamedTuple):
 def sums(view: np.ndarray, speakers: np.ndarray) -> Sums:
     """`speakers` is one-hot, and all zero for a stranger."""
     view = _narrowed(view)
-    count = np.float32(len(view))
+    count = np.array(len(view), np.float32)
     return Sums(count, view.sum(axis=0), view.T @ view, speakers.sum(axis=0), speakers.T @ view)
 
 

@@ -47,7 +47,7 @@ def view_names(utterances: Utterances, items: np.ndarray, context: bool) -> list
 
 def summarise(utterances: Utterances, items: np.ndarray, names: Sequence[str]) -> Views:
     """A row is NaN where the utterance lacks the stream."""
-    views = {}
+    views: Views = {}
     for index, stream in enumerate(utterances.streams):
         kinds = [name.partition(".")[2] for name in names if name.startswith(f"{index}.")]
         found = _of_frames(stream, items, [kind for kind in kinds if kind in _OF_FRAMES])
