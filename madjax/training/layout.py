@@ -128,5 +128,7 @@ def _row_shape(
     room = member * np.where(room > 0.5, 1, room)
     most_rows = max(1.15 * batch_size * room.mean() + 4 * math.sqrt(batch_size) * room.std(), 1)
     rows = max(1, min(round(sizes.micro_batch / tokens), math.ceil(most_rows / devices)))
-    capacity = math.ceil((most_rows + (tokens > _LONGEST_COMMON_ROW)) / rows / devices)
+    # XLA lifts a lone micro-batch's work out of its loop, and then does it in every step.
+    least = 1 if member.mean() > 0.5 else 2
+    capacity = max(least, math.ceil(most_rows / rows / devices))
     return RowShape(tuple(sections.tolist()), int(slots), rows, capacity)

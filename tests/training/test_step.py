@@ -8,7 +8,7 @@ from madjax.build import build_method
 from madjax.hosts import device_mesh
 from madjax.models.classifiers import Fusion
 from madjax.models.layers import dropout, scramble, sinusoids
-from madjax.training.forward import Weights, infer
+from madjax.training.forward import Weights, batch_outputs, infer
 from madjax.training.layout import plan_layout
 from madjax.training.packing import pack, sample_row
 from madjax.training.seating import RowShape
@@ -117,6 +117,15 @@ def test_the_step_is_traced_once_whatever_the_lengths():
         drawn = batch(PACKED)._replace(packed=pack(PACKED, np.array(items)))
         state, _ = train_step(counting, state, drawn, device_mesh())
     assert len(traces) == len(PACKED.shapes) == 2
+
+
+def test_a_rare_long_row_is_computed_only_inside_its_loop(weights):
+    layout = plan_layout([ragged(RNG, [3] * 99 + [304], 4), ragged(RNG, [0] * 100, 3)], 8)
+    packed, tokens = pack(layout, np.arange(8)), sum(layout.shapes[-1].sections)
+    program = batch_outputs.lower(MODEL, weights, packed, None, 8, layout.mesh).compile().as_text()
+    called, _, always_run = program.partition("ENTRY")
+    attention = f"{tokens},{tokens}]"
+    assert attention in called and attention not in always_run
 
 
 def test_dropout_is_unbiased_and_its_masks_are_independent():
