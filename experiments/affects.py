@@ -26,7 +26,9 @@ def main() -> None:
     from madjax.data.votes import code_votes
     from madjax.data_tools.corpora import duan
 
-    table = code_votes(duan.load(flags.source).annotations, str(flags.source))
+    annotations = duan.load(flags.source).annotations
+    assert annotations is not None
+    table = code_votes(annotations, str(flags.source))
     print(_write_results(table, flags.groupings, flags.out))
 
 

@@ -51,7 +51,7 @@ def write_results(
     keys = pd.DataFrame({"item": record.items, "split": record.split})
     scores = pd.DataFrame(sigmoid(record.logits), columns=record.classes)
     # Every digit, so that the metrics can be recomputed from this file.
-    write_table(run / "scores.csv", pd.concat([keys, scores], axis="columns"), "%.17g")
+    write_table(run / "scores.csv", pd.concat([keys, scores], axis="columns"), exact=True)
     # Last: it marks the run as finished.
     write_json(run / METRICS, score(record))
 
