@@ -42,6 +42,8 @@ def joined(coordinator: str | None, count: int | None, index: int | None) -> Ite
     """Works as host `index` of `count`. Without a `coordinator`, JAX asks the cluster for all."""
     # That service swallows SIGTERM, for programs that save when they are told to stop.
     jax.config.update("jax_enable_preemption_service", False)
+    # Only host 0 fills the cache, and on CPUs its cached step never meets the others' fresh one.
+    jax.config.update("jax_enable_compilation_cache", False)
     try:
         jax.distributed.initialize(
             coordinator,

@@ -42,7 +42,7 @@ def launch(mode, corpus, folders, devices):
         processes.append(subprocess.Popen(line, cwd=folder, env=environment, **pipes))
     try:
         for folder, process in zip(folders, processes, strict=True):
-            stdout, stderr = process.communicate(timeout=600)
+            stdout, stderr = process.communicate(timeout=240)
             assert mode == "die" or process.returncode == 0, stderr
             seen = {} if mode == "die" else json.loads(stdout.splitlines()[-1])
             ended.append(Ended(folder, process.returncode, stderr, seen))
