@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from madjax.data.elan.reading import Document, Mark, Tier, read_document, relative_path
 from madjax.data.elan.writing import MODEL
-from madjax.data.splits import SHARES, SPLITS
+from madjax.data.splits import SPLITS, split_by_rank
 from madjax.data_tools.conversations import links, participants
 from madjax.data_tools.conversations.participants import Participant
 from madjax.data_tools.conversations.patterns import Patterns
@@ -84,7 +84,8 @@ def read_elan(source: Path, corpus: Path, rules: Rules) -> Imported:
         log.warning(
             "With under three conversations, each is split by time into train, val and test."
         )
-        utterances["split"] = _split_by_time(utterances)
+        starts = utterances["start"].astype(float)
+        utterances["split"] = split_by_rank(starts, utterances["conversation"])
     return Imported(utterances, annotations)
 
 
@@ -197,8 +198,3 @@ def _check_distinct(utterances: pd.DataFrame) -> None:
                     f"{own.index[n][1]} and {own.index[n + 1][1]} both annotate {recording}; if "
                     "they are annotators' copies, say so: --files='{conversation}_{annotator}.eaf'"
                 )
-
-
-def _split_by_time(utterances: pd.DataFrame) -> pd.Series:
-    place = utterances["start"].astype(float).groupby(utterances["conversation"]).rank(pct=True)
-    return pd.cut(place, [0, *np.cumsum(SHARES[:-1]), 1], labels=SPLITS).astype(str)

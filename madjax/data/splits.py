@@ -84,8 +84,13 @@ def with_val(utterances: pd.DataFrame, split: np.ndarray, seed: int) -> np.ndarr
 def split_within_speakers(items: pd.Series, speakers: pd.Series) -> pd.Series:
     """Shares out each speaker's items by the rank of their ids' SHA-256 digests."""
     digests = items.map(lambda item: hashlib.sha256(item.encode()).hexdigest())
-    rank = digests.rank().groupby(speakers).rank(pct=True)
-    return pd.cut(rank, [0, 0.55, 0.70, 1], labels=SPLITS).astype(str)
+    return split_by_rank(digests.rank(), speakers)
+
+
+def split_by_rank(numbers: pd.Series, groups: pd.Series) -> pd.Series:
+    """In each group, the lowest numbers are train, the next val and the highest test."""
+    rank = numbers.groupby(groups).rank(pct=True)
+    return pd.cut(rank, [0, *np.cumsum(SHARES[:-1]), 1], labels=SPLITS).astype(str)
 
 
 def _shuffled(name: str, seed: int) -> str:
