@@ -12,11 +12,11 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
 from madjax.aggregation import aggregate_table
-from madjax.data.gold import Gold, code_gold
-from madjax.data.layouts import read_votes
-from madjax.data.tables import read_table
-from madjax.data.votes import VoteTable
+from madjax.answers.gold import Gold, code_gold
+from madjax.answers.layouts import read_votes
+from madjax.answers.votes import VoteTable
 from madjax.experiments import affects_measure as measure
+from madjax.tables import read_table
 
 _SINGLE_LABEL = ("rte", "bird", "dog", "web", "product", "cf", "zc_in", "sp", "adult")
 _MULTI_LABEL = ("snow_affect", "football", "sonyc_coarse", "sonyc_fine")

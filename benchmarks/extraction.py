@@ -21,8 +21,8 @@ from benchmarks.extraction_media import (
     repeat_recording,
     write_conversation,
 )
-from madjax.data import store
-from madjax.data.utterances import UTTERANCES, read_utterances
+from madjax.corpus import store
+from madjax.corpus.utterances import UTTERANCES, read_utterances
 from madjax.data_tools.extraction import extract_streams
 from madjax.data_tools.readers import load_reader
 from madjax.data_tools.streams import get_extraction_config

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.data.labels import join_labels
-from madjax.data.simulate import ANNOTATORS, SIZES
-from madjax.data.writing import write_corpus
+from madjax.answers.labels import join_labels
+from madjax.corpus.simulate import ANNOTATORS, SIZES
+from madjax.corpus.writing import write_corpus
 from madjax.types import Ragged
 
 CLASSES = 8

@@ -13,20 +13,20 @@ from benchmarks import training_corpora as corpora
 from benchmarks import training_torch as peer
 from benchmarks.timing import alternate, print_header, print_row, seconds, speedup, spread
 from madjax.config import get_config
-from madjax.data.simulate import SIZES
+from madjax.corpus.simulate import SIZES
+from madjax.learners.transformer.batching.feeding import replicated
+from madjax.learners.transformer.batching.packing import sample_row
+from madjax.learners.transformer.forward import Weights, infer
+from madjax.learners.transformer.loop import Task, batches
+from madjax.learners.transformer.network.classifiers import Fusion
+from madjax.learners.transformer.step import Recipe, initial_state, train_step
+from madjax.learners.transformer.tasks import feature_task, plain_labels
 from madjax.methods.objective import plain_losses
 from madjax.methods.samplers import shuffle
-from madjax.models.classifiers import Fusion
-from madjax.runs.tasks import feature_task, plain_labels
-from madjax.training.feeding import replicated
-from madjax.training.forward import Weights, infer
-from madjax.training.loop import Task, batches
-from madjax.training.packing import sample_row
-from madjax.training.step import Learner, initial_state, train_step
 from madjax.types import Ragged
 
 CONFIG = get_config()
-LEARNER = Learner(Fusion(corpora.CLASSES, **CONFIG.model), plain_losses, None, CONFIG.learning_rate)
+LEARNER = Recipe(Fusion(corpora.CLASSES, **CONFIG.model), plain_losses, None, CONFIG.learning_rate)
 ITEMS = SIZES["train"] // CONFIG.batch_size * CONFIG.batch_size
 TARGETS = corpora.targets(ITEMS)
 STEPS = 4  # in a turn
@@ -66,7 +66,7 @@ def compare(best: str, turns: int) -> None:
             for items, elapsed in zip(timed, times["ours"], strict=True)
         ]
         fastest = min(peers, key=lambda name: median(times[name]))
-        lengths = sum(stream.length for stream in task.layout.streams)
+        lengths = sum(stream.length for stream in task.plan.streams)
         print_row(
             shape,
             f"{np.mean(lengths):.0f}, {np.max(lengths)}",
@@ -79,7 +79,7 @@ def compare(best: str, turns: int) -> None:
 def one_long_utterance(turns: int) -> None:
     """The same batches twice, but for the length of one utterance in the last."""
     plain = _task("log-normal")
-    lengths = np.stack([stream.length for stream in plain.layout.streams], axis=1)
+    lengths = np.stack([stream.length for stream in plain.plan.streams], axis=1)
     lengths[next(islice(_draws(plain), 1 + turns * STEPS, None))[0]] = LONGEST // lengths.shape[1]
     long = _task_on(corpora.streams(corpora.SHAPES["log-normal"].widths, lengths))
     contenders = {"None": _ours(plain), f"One of {lengths.sum(axis=1).max():,} tokens": _ours(long)}
@@ -106,13 +106,13 @@ def _draws(task: Task) -> Iterator[np.ndarray]:
 
 def _ours(task: Task) -> Steps:
     """Each step sets one more batch packing in the background, so a turn pays for its own."""
-    start = initial_state(LEARNER, 0, sample_row(task.layout.streams), task.scaling)
-    state, upcoming = replicated(start, task.layout.mesh), batches(task, 0, epochs=1000)
+    start = initial_state(LEARNER, 0, sample_row(task.plan.streams), task.scaling)
+    state, upcoming = replicated(start, task.plan.mesh), batches(task, 0, epochs=1000)
 
     def take(steps: int) -> None:
         nonlocal state
         for batch in islice(upcoming, steps):
-            state, _ = train_step(LEARNER, state, batch, task.layout.mesh)
+            state, _ = train_step(LEARNER, state, batch, task.plan.mesh)
         jax.block_until_ready(state)
 
     return lambda steps: seconds(partial(take, steps)) / steps
@@ -120,7 +120,7 @@ def _ours(task: Task) -> Steps:
 
 def _theirs(task: Task, recipe: str) -> Steps:
     model = peer.Fusion(task.scaling, corpora.CLASSES)
-    trainer, upcoming = peer.Trainer(peer.RECIPES[recipe], model, task.layout.streams), _draws(task)
+    trainer, upcoming = peer.Trainer(peer.RECIPES[recipe], model, task.plan.streams), _draws(task)
     optimizer = trainer.optimizer()
 
     def take(steps: int) -> None:
@@ -132,7 +132,7 @@ def _theirs(task: Task, recipe: str) -> Steps:
 
 def _check_same_model(task: Task) -> None:
     """Given our weights, both of the peer's layers must give our logits."""
-    state = initial_state(LEARNER, 0, sample_row(task.layout.streams), task.scaling)
+    state = initial_state(LEARNER, 0, sample_row(task.plan.streams), task.scaling)
     rng, items = np.random.default_rng(0), np.arange(20)
     params = jax.tree.map(
         lambda p: np.float32(p[0] + rng.normal(0, 0.02, p[0].shape)), state.params
@@ -154,15 +154,15 @@ def _check_same_model(task: Task) -> None:
         for name, array in module.items()
     }
     model.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-    ours = infer(LEARNER.model, Weights(params, task.scaling), task.layout, items).logits
+    ours = infer(LEARNER.model, Weights(params, task.scaling), task.plan, items).logits
     for recipe in ("sorted", "unpadded"):
-        theirs = peer.Trainer(peer.RECIPES[recipe], model, task.layout.streams).infer(items)
+        theirs = peer.Trainer(peer.RECIPES[recipe], model, task.plan.streams).infer(items)
         np.testing.assert_allclose(theirs, ours, atol=1e-4)
 
 
 def _operations(task: Task, items: np.ndarray) -> float:
     """Multiplications and additions in the matrix products of real tokens, forward and back."""
-    width, hidden, streams = CONFIG.model.width, CONFIG.model.hidden, task.layout.streams
+    width, hidden, streams = CONFIG.model.width, CONFIG.model.hidden, task.plan.streams
     lengths = np.sum([stream.length[items] for stream in streams], axis=0)
     features = sum(stream.length[items].sum() * stream.values.shape[1] for stream in streams)
     layer = lengths.sum() * (4 * width + 2 * hidden) + 2 * (lengths**2).sum()

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from madjax.data import store
+from madjax.corpus import store
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from madjax.data.utterances import Segment
+from madjax.corpus.utterances import Segment
 from madjax.data_tools import media
 from madjax.errors import InputError
 

@@ -19,7 +19,7 @@ def main() -> None:
     if not flags.source.exists() or (flags.kind in _PUBLIC and not flags.source.is_dir()):
         raise InputError(f"{flags.source}: no such {'folder' if flags.kind in _PUBLIC else 'file'}")
 
-    from madjax.data.writing import check_new, write_corpus
+    from madjax.corpus.writing import check_new, write_corpus
 
     check_new(flags.corpus)
     try:
@@ -27,8 +27,8 @@ def main() -> None:
     except ModuleNotFoundError as error:
         raise InputError(f"{error}; reading recordings needs madjax's [media] extra") from error
     if flags.kind == "recordings":
-        from madjax.data.elan.writing import elan_files
-        from madjax.data.files import write_whole
+        from madjax.corpus.elan.writing import elan_files
+        from madjax.files import write_whole
 
         for path, content in elan_files(flags.corpus, utterances, flags.corpus / "elan").items():
             write_whole(path, content)

@@ -25,7 +25,7 @@ from madjax.flags import describe, override, parse_with_overrides
 if TYPE_CHECKING:
     import pandas as pd
 
-    from madjax.data.store import Encoder
+    from madjax.corpus.store import Encoder
 
 log = logging.getLogger("madjax")
 
@@ -72,7 +72,7 @@ def main() -> None:
             raise InputError(f"--arrays={argument}: write it as --arrays=NAME=FILE.npz")
         files[name].append(Path(path).expanduser())
 
-    from madjax.data.utterances import read_utterances
+    from madjax.corpus.utterances import read_utterances
     from madjax.data_tools.arrays import store_arrays
 
     utterances = read_utterances(flags.corpus)
@@ -86,7 +86,7 @@ def main() -> None:
 def _encode(
     flags: argparse.Namespace, utterances: "pd.DataFrame", overrides: dict[str, str]
 ) -> None:
-    from madjax.data import store
+    from madjax.corpus import store
 
     corpus = flags.corpus
     store.restore_streams(corpus)
@@ -123,7 +123,7 @@ def _encode(
 
 def _prepare_like(run: Path, corpus: Path, utterances: "pd.DataFrame") -> dict[str, "Encoder"]:
     """The run's encoders. A stream for which the corpus has no input is stored empty."""
-    from madjax.data import store
+    from madjax.corpus import store
     from madjax.runs.model_file import read_model
 
     model = read_model(run)

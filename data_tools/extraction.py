@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from madjax.data import store
-from madjax.data.digests import Digests
-from madjax.data.utterances import STREAM_COLUMNS, Segment, Source, sources
+from madjax.corpus import store
+from madjax.corpus.digests import Digests
+from madjax.corpus.utterances import STREAM_COLUMNS, Segment, Source, sources
 from madjax.data_tools.readers import Encoded, Reader
 from madjax.errors import InputError, some_of
 

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
-from madjax.data.utterances import Segment
+from madjax.corpus.utterances import Segment
 from madjax.errors import InputError
 
 # How far stated times may pass a track's end: containers and annotation tools both round.

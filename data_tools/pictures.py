@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madjax.data.utterances import Segment
+from madjax.corpus.utterances import Segment
 from madjax.data_tools import media
 from madjax.data_tools.faces import Crop, FaceTrack, crop
 from madjax.data_tools.video import Video

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from madjax.data.utterances import Segment, Source, Text
+from madjax.corpus.utterances import Segment, Source, Text
 from madjax.data_tools import media
 from madjax.data_tools.encoders import Encoder
 from madjax.errors import InputError

@@ -13,7 +13,7 @@ from madjax.flags import override
 if TYPE_CHECKING:
     import pandas as pd
 
-    from madjax.data.store import Encoder
+    from madjax.corpus.store import Encoder
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def get_extraction_config() -> ConfigDict:
 
 
 def possible_streams(utterances: "pd.DataFrame") -> list[str]:
-    from madjax.data.utterances import STREAM_COLUMNS
+    from madjax.corpus.utterances import STREAM_COLUMNS
 
     return [n for n, c in STREAM_COLUMNS.items() if c in utterances and any(utterances[c])]
 
@@ -43,8 +43,8 @@ def choose_streams(
     corpus: Path, utterances: "pd.DataFrame", patterns: str, stored: Mapping[str, "Encoder"]
 ) -> list[str]:
     """Those with a column that fit `patterns`, apart from the ones that hold the user's arrays."""
-    from madjax.data.features import matching
-    from madjax.data.utterances import STREAM_COLUMNS
+    from madjax.corpus.features import matching
+    from madjax.corpus.utterances import STREAM_COLUMNS
 
     filled = possible_streams(utterances)
     if not filled:

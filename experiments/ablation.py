@@ -28,9 +28,9 @@ def main() -> None:
         for name, changes in VARIANTS.items()
     ]
 
-    from madjax.reporting.formats import write_formats
-    from madjax.reporting.ranking import ranking_table, tuned_on_val
-    from madjax.reporting.rows import read_rows
+    from madjax.reports.formats import write_formats
+    from madjax.reports.ranking import ranking_table, tuned_on_val
+    from madjax.reports.rows import read_rows
     from madjax.runs.inputs import load_shared_corpus
     from madjax.runs.sweep import sweep
 

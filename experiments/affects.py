@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from madjax import cli
 
 if TYPE_CHECKING:
-    from madjax.data.votes import VoteTable
+    from madjax.answers.votes import VoteTable
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     flags = parser.parse_args()
     if flags.groupings < 2:
         parser.error("a spread needs at least 2 groupings")
-    from madjax.data.votes import code_votes
+    from madjax.answers.votes import code_votes
     from madjax.data_tools.corpora import duan
 
     annotations = duan.load(flags.source).annotations
@@ -33,9 +33,9 @@ def main() -> None:
 
 
 def _write_results(table: VoteTable, groupings: int, out: Path) -> str:
-    from madjax.data.files import write_whole
-    from madjax.data.tables import write_table
     from madjax.experiments import affects_tables, affects_tree
+    from madjax.files import write_whole
+    from madjax.tables import write_table
 
     counts = affects_tables.label_counts(table)
     accuracies = affects_tables.accuracies(table.votes, groupings)

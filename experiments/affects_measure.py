@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from madjax.aggregation.methods import estimate, estimate_shares
-from madjax.data.votes import Votes
+from madjax.aggregation.aggregators import estimate, estimate_shares
+from madjax.answers.votes import Votes
 
 GROUP_SIZES = (3, 5, 10)
 # Rows of the tables, and the methods behind them.

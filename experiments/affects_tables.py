@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from madjax.data.votes import Votes, VoteTable
+from madjax.answers.votes import Votes, VoteTable
 from madjax.experiments.affects_measure import (
     GROUP_SIZES,
     MODELS,
@@ -16,7 +16,7 @@ from madjax.experiments.affects_measure import (
     places,
     select,
 )
-from madjax.reporting.formats import markdown_table
+from madjax.reports.formats import markdown_table
 
 _PAPER_TABLE_1 = {
     "anger": 623,

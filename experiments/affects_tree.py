@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from madjax.aggregation.chow_liu import shared_tree
-from madjax.data.labels import distinct_sets
-from madjax.data.votes import VoteTable
+from madjax.answers.labels import distinct_sets
+from madjax.answers.votes import VoteTable
 
 Edges = set[frozenset[str]]
 

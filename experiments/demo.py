@@ -14,8 +14,8 @@ def main() -> None:
     flags, overrides = parse_with_overrides(parser)
     configs = [override(method.get_config(), overrides) for method in (erm, mad_lm, best)]
 
-    from madjax.data.files import read_json
     from madjax.evaluation.summary import side_by_side
+    from madjax.files import read_json
     from madjax.runs.folder import METRICS
     from madjax.runs.inputs import load_shared_corpus
     from madjax.runs.sweep import sweep

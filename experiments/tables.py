@@ -61,8 +61,8 @@ def main() -> None:
     }
     configs = _configs([path for paths in files.values() for path in paths], overrides)
 
-    from madjax.reporting.parts import WRITERS
-    from madjax.reporting.rows import Row, distinctly_named, read_rows
+    from madjax.reports.parts import WRITERS
+    from madjax.reports.rows import Row, distinctly_named, read_rows
     from madjax.runs.inputs import load_shared_corpus
     from madjax.runs.sweep import sweep
 

@@ -22,8 +22,8 @@ _REPORT = "report.html"
 def main() -> None:
     flags = _parser().parse_args()
 
-    from madjax.data.layouts import Layout
-    from madjax.data.vote_input import VoteInput, read_vote_input
+    from madjax.aggregation.inputs import VoteInput, read_vote_input
+    from madjax.answers.layouts import Layout
 
     layout = {name: value for name, value in vars(flags).items() if name in Layout._fields}
     source = VoteInput(flags.file, layout, flags.repeats, flags.gold, flags.speakers, flags.speaker)
@@ -34,7 +34,7 @@ def main() -> None:
     table, gold, speakers = read_vote_input(source)
     result = aggregate_table(table, flags.method, gold=gold, min_votes=flags.min_votes)
     log.info("%s", result)
-    from madjax.annotator_report import render_report
+    from madjax.reports.annotators import render_report
 
     # All are computed before the first is written, so that a failure leaves the old results whole.
     tables = {name: getattr(result, name) for name in _TABLES}
@@ -118,7 +118,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _protect_inputs(out: Path, inputs: list[Path | None]) -> None:
-    from madjax.data.files import protect_foreign
+    from madjax.files import protect_foreign
 
     names = [*(f"{name}.csv" for name in _TABLES), _REPORT]
     protect_foreign(out, names)
@@ -129,8 +129,8 @@ def _protect_inputs(out: Path, inputs: list[Path | None]) -> None:
 
 
 def _write(out: Path, tables: dict[str, pd.DataFrame | pd.Series], report: str) -> None:
-    from madjax.data.files import sole_writer, write_whole
-    from madjax.data.tables import write_table
+    from madjax.files import sole_writer, write_whole
+    from madjax.tables import write_table
 
     with sole_writer(out):
         for name, table in tables.items():

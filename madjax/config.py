@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 
 
 def choice(name: str | Callable[..., Any], **options: Any) -> ConfigDict:
-    """One entry of a method axis: a name in `madjax.build`, or your own function, with options."""
+    """One entry of a method axis: a built-in name, or your own function, with options."""
     return ConfigDict({"name": name, **options})
 
 

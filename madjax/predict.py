@@ -18,16 +18,16 @@ def main() -> None:
     )
     flags = parser.parse_args()
 
-    from madjax.data.files import protect_foreign, write_whole
-    from madjax.data.tables import write_table
+    from madjax.files import protect_foreign, write_whole
     from madjax.runs.predictor import predict
+    from madjax.tables import write_table
 
     files = {name: f"{name}.csv" for name in ("probabilities", "labels")}
     protect_foreign(flags.out, list(files.values()))
     predictions, documents = predict(flags.run, flags.corpus), {}
     if flags.elan:
-        from madjax.data.elan.writing import elan_files
-        from madjax.data.utterances import read_utterances
+        from madjax.corpus.elan.writing import elan_files
+        from madjax.corpus.utterances import read_utterances
 
         utterances = read_utterances(flags.corpus)
         documents = elan_files(flags.corpus, utterances, flags.out / "elan", predictions.labels)

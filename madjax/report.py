@@ -12,8 +12,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="the folder for the files")
     flags = parser.parse_args()
 
-    from madjax.reporting.parts import WRITERS
-    from madjax.reporting.rows import read_rows
+    from madjax.reports.parts import WRITERS
+    from madjax.reports.rows import read_rows
 
     rows = read_rows(flags.runs)
     for write in WRITERS.values():

@@ -11,7 +11,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="a new folder")
     corpus = parser.parse_args().corpus
 
-    from madjax.data.simulate import write_simulated
+    from madjax.corpus.simulate import write_simulated
 
     write_simulated(corpus)
     print(f"Wrote the simulated corpus to {corpus}")

@@ -35,8 +35,8 @@ def main() -> None:
         raise InputError(f"--coordinator is {flags.coordinator!r}; it must be ADDRESS:PORT")
 
     from madjax import hosts
-    from madjax.data.files import read_json
     from madjax.evaluation.summary import side_by_side
+    from madjax.files import read_json
     from madjax.runs.folder import METRICS
     from madjax.runs.trainer import train
 

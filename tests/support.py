@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from madjax.data.writing import write_corpus
+from madjax.corpus.writing import write_corpus
 from madjax.types import Ragged
 
 TINY = {"model.width": 16, "model.hidden": 16, "model.heads": 2, "epochs": 2, "batch_size": 16}

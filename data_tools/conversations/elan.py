@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from madjax.data.elan.reading import Document, Mark, Tier, read_document, relative_path
-from madjax.data.elan.writing import MODEL
-from madjax.data.splits import SPLITS, split_by_rank
+from madjax.corpus.elan.reading import Document, Mark, Tier, read_document, relative_path
+from madjax.corpus.elan.writing import MODEL
+from madjax.corpus.splits import SPLITS, split_by_rank
 from madjax.data_tools.conversations import links, participants
 from madjax.data_tools.conversations.participants import Participant
 from madjax.data_tools.conversations.patterns import Patterns

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from madjax.data.elan.reading import WHOSE, Document, Link
-from madjax.data.utterances import parse_channel
+from madjax.corpus.elan.reading import WHOSE, Document, Link
+from madjax.corpus.utterances import parse_channel
 from madjax.data_tools import media
 from madjax.data_tools.conversations.participants import Participant, Track
 from madjax.errors import InputError, some_of

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madjax.data.elan.reading import Mark
+from madjax.corpus.elan.reading import Mark
 
 _UNLIKELY = 0.01
 

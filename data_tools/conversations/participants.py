@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from madjax.data.elan.reading import Mark, relative_path
-from madjax.data.tables import read_table
-from madjax.data.utterances import Segment, parse_channel, parse_seconds, track_columns
+from madjax.corpus.elan.reading import Mark, relative_path
+from madjax.corpus.utterances import Segment, parse_channel, parse_seconds, track_columns
 from madjax.data_tools import media
 from madjax.errors import InputError, some_of
+from madjax.tables import read_table
 
 log = logging.getLogger(__name__)
 

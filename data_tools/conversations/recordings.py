@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 from tqdm import tqdm
 
-from madjax.data.elan.reading import Mark
-from madjax.data.tables import find_table
+from madjax.corpus.elan.reading import Mark
 from madjax.data_tools.conversations import participants
 from madjax.data_tools.conversations.participants import Participant
 from madjax.data_tools.conversations.voices import find_turns, listen
 from madjax.errors import InputError
+from madjax.tables import find_table
 
 log = logging.getLogger(__name__)
 

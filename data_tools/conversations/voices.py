@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import correlate
 
-from madjax.data.elan.reading import Mark
+from madjax.corpus.elan.reading import Mark
 from madjax.data_tools.audio import SAMPLE_RATE, one_channel, sound_blocks
 from madjax.errors import InputError
 

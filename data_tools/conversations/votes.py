@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from madjax.data.elan.reading import Mark, Tier
-from madjax.data.labels import SEPARATOR, label_key, parse_labels, split_cell
-from madjax.data.layouts.ticks import read_ticks
+from madjax.answers.labels import SEPARATOR, label_key, parse_labels, split_cell
+from madjax.answers.layouts.ticks import read_ticks
+from madjax.corpus.elan.reading import Mark, Tier
 from madjax.data_tools.conversations.marks import Spoken, joined, seen_count
 from madjax.errors import InputError, some_of
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from madjax.data.labels import join_labels
+from madjax.answers.labels import join_labels
 from madjax.data_tools.corpora import Imported
 from madjax.errors import InputError
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from madjax.data.labels import join_labels
-from madjax.data.splits import split_within_speakers
+from madjax.answers.labels import join_labels
+from madjax.corpus.splits import split_within_speakers
 from madjax.data_tools.corpora import Imported
 from madjax.errors import InputError
 

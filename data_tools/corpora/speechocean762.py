@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from madjax.data.files import read_json
-from madjax.data.labels import join_labels
-from madjax.data.splits import split_within_speakers
+from madjax.answers.labels import join_labels
+from madjax.corpus.splits import split_within_speakers
 from madjax.data_tools.corpora import Imported
 from madjax.errors import InputError
+from madjax.files import read_json
 
 ASPECTS = {"accuracy": "accuracy", "fluency": "fluency", "prosodic": "prosody"}  # theirs: ours
 GRADES = {"perfect": (10, 10), "poor": (0, 4)}

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from madjax.data import store
+from madjax.corpus import store
 
 
 class Encoder(Protocol):

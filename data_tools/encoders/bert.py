@@ -10,10 +10,10 @@ import jax
 import numpy as np
 import tokenizers
 
-from madjax.data import store
-from madjax.data.files import read_json
+from madjax.corpus import store
 from madjax.data_tools.encoders import pretrained, transformer
 from madjax.errors import InputError
+from madjax.files import read_json
 from madjax.types import Array
 
 _TOKENIZER, _SENTENCE_CONFIG = "tokenizer.json", "sentence_bert_config.json"

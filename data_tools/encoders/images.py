@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from madjax.data import store
+from madjax.corpus import store
 from madjax.data_tools.encoders import dinov2, mobilenet, pretrained
 from madjax.errors import InputError
 

@@ -12,8 +12,8 @@ import numpy as np
 import safetensors
 from tqdm.auto import tqdm
 
-from madjax.data.files import read_json
 from madjax.errors import InputError
+from madjax.files import read_json
 
 Tensors = dict[str, np.ndarray]
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import librosa
 import numpy as np
 
-from madjax.data import store
+from madjax.corpus import store
 from madjax.data_tools.audio import SAMPLE_RATE
 from madjax.data_tools.encoders import pretrained, transformer
 from madjax.errors import InputError

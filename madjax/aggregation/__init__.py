@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from madjax.aggregation.aggregators import METHODS, check_method, estimate
 from madjax.aggregation.em import Stopping
-from madjax.aggregation.methods import METHODS, check_method, estimate
 from madjax.aggregation.result import Aggregation
-from madjax.data.gold import Gold, code_gold
-from madjax.data.labels import SEPARATOR
-from madjax.data.tables import column_key
-from madjax.data.votes import COLUMNS, Votes, VoteTable, code_votes
+from madjax.answers.gold import Gold, code_gold
+from madjax.answers.labels import SEPARATOR
+from madjax.answers.votes import COLUMNS, Votes, VoteTable, code_votes
 from madjax.errors import InputError, some_of
+from madjax.tables import column_key
 
 __all__ = [
     "METHODS",

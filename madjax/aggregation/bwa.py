@@ -3,9 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from madjax.aggregation.ballots import Ballots
-from madjax.aggregation.em import Fit, Stopping, normalise, run_em
-from madjax.aggregation.sums import (
+from madjax.aggregation.ballot_sums import (
     cell_says,
     of_annotator,
     pinned,
@@ -14,6 +12,8 @@ from madjax.aggregation.sums import (
     sum_by_item,
     vote_shares,
 )
+from madjax.aggregation.ballots import Ballots
+from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 
 _PRIOR_VOTES = 15.0
 _WEIGHT_OF_MEAN = 1.0

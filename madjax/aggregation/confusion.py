@@ -5,9 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from madjax.aggregation.ballots import Ballots
-from madjax.aggregation.em import Fit, Stopping, run_em
-from madjax.aggregation.sums import (
+from madjax.aggregation.ballot_sums import (
     cell_says,
     e_step,
     of_annotator,
@@ -16,6 +14,8 @@ from madjax.aggregation.sums import (
     sum_items,
     vote_shares,
 )
+from madjax.aggregation.ballots import Ballots
+from madjax.aggregation.em import Fit, Stopping, run_em
 
 # The only smoothing, as in crowd-kit.
 _FLOOR = 1e-10

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from madjax.aggregation.problem import count_ticks, slices
-from madjax.data.votes import Votes
+from madjax.answers.votes import Votes
 
 _Z = 1.959964  # for 95% intervals
 

@@ -10,9 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax.scipy.special import digamma, entr, gammaln
 
-from madjax.aggregation.ballots import Ballots
-from madjax.aggregation.em import Fit, Stopping, normalise, run_em
-from madjax.aggregation.sums import (
+from madjax.aggregation.ballot_sums import (
     cell_says,
     of_annotator,
     ruled_out,
@@ -22,6 +20,8 @@ from madjax.aggregation.sums import (
     sum_by_item,
     vote_shares,
 )
+from madjax.aggregation.ballots import Ballots
+from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 
 _SUBTYPES = 10
 _STARTS = 10

@@ -10,9 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from madjax.aggregation.ballots import Ballots
-from madjax.aggregation.em import Fit, Stopping, normalise, run_em
-from madjax.aggregation.sums import (
+from madjax.aggregation.ballot_sums import (
     YES,
     cell_says,
     e_step,
@@ -24,6 +22,8 @@ from madjax.aggregation.sums import (
     sum_items,
     vote_shares,
 )
+from madjax.aggregation.ballots import Ballots
+from madjax.aggregation.em import Fit, Stopping, normalise, run_em
 
 # Prior precisions (1 / variance) of effects on log-odds.
 _SKILL, _LEANING = 1.0, 2.0

@@ -16,7 +16,7 @@ from madjax.aggregation.chow_liu import Candidates
 from madjax.aggregation.em import Fit, Stopping, run_em
 from madjax.aggregation.padding import pad, padded_length
 from madjax.aggregation.problem import Problem
-from madjax.data.labels import distinct_sets
+from madjax.answers.labels import distinct_sets
 from madjax.errors import InputError
 
 MOST_LINKS = 100_000_000

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from madjax.data.gold import Gold
-from madjax.data.labels import distinct_sets
-from madjax.data.votes import Votes
+from madjax.answers.gold import Gold
+from madjax.answers.labels import distinct_sets
+from madjax.answers.votes import Votes
 from madjax.errors import InputError
 
 _SLICE = 1 << 16

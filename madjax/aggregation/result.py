@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from madjax.aggregation import diagnostics
+from madjax.aggregation.aggregators import Estimate, estimate_shares
 from madjax.aggregation.diagnostics import Rate
-from madjax.aggregation.methods import Estimate, estimate_shares
-from madjax.data.gold import Gold
-from madjax.data.labels import join_labels
-from madjax.data.votes import VoteTable
+from madjax.answers.gold import Gold
+from madjax.answers.labels import join_labels
+from madjax.answers.votes import VoteTable
 from madjax.errors import some_of
 
 # So few votes with several labels may be slips in single-label data.

@@ -16,11 +16,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from madjax.aggregation.ballot_sums import fold_votes
 from madjax.aggregation.ballots import Ballots, Block
 from madjax.aggregation.em import Fit, Stopping, run_em
 from madjax.aggregation.logit_normal import logit_normal_shares
 from madjax.aggregation.moments import Axes, Moments
-from madjax.aggregation.sums import fold_votes
 
 # Strengths of priors, in votes.
 _LENIENCY, _OFFSET, _RELIABILITY = 10.0, 15.0, 40.0

@@ -14,8 +14,8 @@ from ml_collections import ConfigDict
 
 import madjax
 from madjax.config import INCIDENTAL
-from madjax.data.files import read_json, sole_writer, write_json
 from madjax.errors import InputError
+from madjax.files import read_json, sole_writer, write_json
 from madjax.flags import fields
 
 FORMAT_VERSION = 2

@@ -11,11 +11,11 @@ from ml_collections import ConfigDict
 
 from madjax import cli, hosts
 from madjax.aggregation import training_targets
-from madjax.data import simulate
-from madjax.data.corpus import Corpus, read_corpus
-from madjax.data.splits import SPLITS
-from madjax.data.utterances import ANNOTATIONS, UTTERANCES
-from madjax.data.votes import Votes
+from madjax.answers.votes import Votes
+from madjax.corpus import simulate
+from madjax.corpus.reading import Corpus, read_corpus
+from madjax.corpus.splits import SPLITS
+from madjax.corpus.utterances import ANNOTATIONS, UTTERANCES
 from madjax.errors import InputError
 from madjax.evaluation.metrics import sum_by_group
 from madjax.types import Panel

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from madjax.data.files import read_arrays, read_json, write_arrays, write_json
-from madjax.data.store import Encoder
+from madjax.corpus.store import Encoder
 from madjax.errors import InputError
 from madjax.evaluation.calibration import Calibration
+from madjax.files import read_arrays, read_json, write_arrays, write_json
 from madjax.runs.folder import finished_identity
 
 

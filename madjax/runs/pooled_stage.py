@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from madjax.data.context import context_of
-from madjax.data.corpus import Corpus, with_bystanders
-from madjax.data.features import Feature
-from madjax.data.splits import kept_apart, names_in
+from madjax.corpus.context import context_of
+from madjax.corpus.features import Feature
+from madjax.corpus.reading import Corpus, with_bystanders
+from madjax.corpus.splits import kept_apart, names_in
 from madjax.errors import InputError
-from madjax.pooled import logistic, mad_gp
-from madjax.pooled.summaries import Utterances
+from madjax.learners import logistic
+from madjax.learners.mad_gp import learner as mad_gp
+from madjax.learners.summaries import Utterances
 from madjax.runs.folder import digest
 from madjax.runs.inputs import vote_shares
 from madjax.runs.results import Fitted

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.data.context import context_of
-from madjax.data.features import read_features
-from madjax.data.labels import join_labels
-from madjax.data.utterances import read_utterances
+from madjax.answers.labels import join_labels
+from madjax.corpus.context import context_of
+from madjax.corpus.features import read_features
+from madjax.corpus.utterances import read_utterances
 from madjax.errors import InputError
 from madjax.evaluation.calibration import calibrated, sigmoid
 from madjax.runs.model_file import Trained, read_model
@@ -57,14 +57,14 @@ def predict(run: Path | str, corpus: Path | str) -> Predictions:
 # Each learner imports its own libraries, since start-up is most of a prediction's time.
 def _network_logits(trained: Trained, streams: list[Ragged]) -> np.ndarray:
     from madjax import hosts
-    from madjax.models.classifiers import Fusion
-    from madjax.training.forward import Weights, infer
-    from madjax.training.layout import plan_layout
+    from madjax.learners.transformer.batching.row_plan import plan_rows
+    from madjax.learners.transformer.forward import Weights, infer
+    from madjax.learners.transformer.network.classifiers import Fusion
 
     hosts.use_all_cores()
     scaling = tuple(Scaling(**trained.arrays["scaling"][name]) for name in trained.encoders)
     model = Fusion(len(trained.classes), **trained.sizes)
-    layout, items = plan_layout(streams, _BATCH_SIZE), np.arange(len(streams[0].length))
+    layout, items = plan_rows(streams, _BATCH_SIZE), np.arange(len(streams[0].length))
     return np.asarray(
         infer(model, Weights(trained.arrays["params"], scaling), layout, items).logits
     )
@@ -74,8 +74,9 @@ def _pooled_logits(
     trained: Trained, streams: list[Ragged], table: pd.DataFrame
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those that decide the labels, and those that give the probabilities."""
-    from madjax.pooled import logistic, mad_gp
-    from madjax.pooled.summaries import Utterances
+    from madjax.learners import logistic
+    from madjax.learners.mad_gp import learner as mad_gp
+    from madjax.learners.summaries import Utterances
 
     utterances, items = Utterances(streams, context_of(table)), np.arange(len(table))
     if trained.learner == "logistic":

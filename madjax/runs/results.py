@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.data.corpus import Corpus
-from madjax.data.files import write_arrays, write_json
-from madjax.data.tables import write_table
+from madjax.corpus.reading import Corpus
 from madjax.evaluation.calibration import Calibration, calibrated, fit_calibration, sigmoid
 from madjax.evaluation.metrics import sum_by_group
 from madjax.evaluation.record import RECORD, Record, score
+from madjax.files import write_arrays, write_json
 from madjax.runs.folder import METRICS
 from madjax.runs.model_file import Trained, write_model
+from madjax.tables import write_table
 
 
 class Fitted(NamedTuple):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ml_collections import ConfigDict
 
 from madjax import hosts
-from madjax.build import build_method
-from madjax.data.corpus import Corpus
-from madjax.runs.bias_stage import missing_input
+from madjax.corpus.reading import Corpus
+from madjax.learners.transformer.axes import build_method
+from madjax.learners.transformer.bias_model import missing_input
 from madjax.runs.inputs import Targets
 from madjax.runs.trainer import Shared, is_finished, run_name, train_on
 

@@ -11,15 +11,15 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from madjax import hosts
-from madjax.build import build_method
-from madjax.data.corpus import Corpus
-from madjax.data.files import read_arrays, read_json
+from madjax.corpus.reading import Corpus
 from madjax.errors import InputError, some_of
 from madjax.evaluation.record import RECORD
+from madjax.files import read_arrays, read_json
+from madjax.learners.transformer.axes import build_method
+from madjax.learners.transformer.bias_model import missing_input
+from madjax.learners.transformer.learner import fit_network, training_labels
 from madjax.runs import folder, inputs, pooled_stage
-from madjax.runs.bias_stage import missing_input
 from madjax.runs.model_file import read_model
-from madjax.runs.network_stage import fit_network, training_labels
 from madjax.runs.results import write_results
 
 log = logging.getLogger(__name__)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from madjax.aggregation.problem import pose
-from madjax.data.gold import Gold
-from madjax.data.labels import join_labels
-from madjax.data.votes import COLUMNS, code_votes
+from madjax.answers.gold import Gold
+from madjax.answers.labels import join_labels
+from madjax.answers.votes import COLUMNS, code_votes
 
 
 def frame_of(*rows):

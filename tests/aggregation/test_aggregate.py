@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 from madjax.aggregation import METHODS, aggregate, training_targets
-from madjax.data.votes import Votes, code_votes
+from madjax.answers.votes import Votes, code_votes
 from madjax.errors import InputError
 from tests.aggregation.simulated import frame_of, simulate
 

@@ -15,7 +15,7 @@ from madjax.aggregation import (
     moments,
     shares,
 )
-from madjax.data.labels import join_labels
+from madjax.answers.labels import join_labels
 from tests.aggregation.simulated import frame_of, problem_of, simulate
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from madjax import aggregate as command
 from madjax.aggregation import METHODS, aggregate
-from madjax.data.labels import join_labels
-from madjax.data.tables import read_table, write_table
+from madjax.answers.labels import join_labels
 from madjax.errors import InputError
+from madjax.tables import read_table, write_table
 from tests.aggregation.simulated import frame_of
 
 

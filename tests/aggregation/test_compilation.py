@@ -9,7 +9,7 @@ from madjax.aggregation.confusion import dawid_skene, one_coin
 from madjax.aggregation.ebcc import ebcc
 from madjax.aggregation.moments import measure_moments
 from madjax.aggregation.shares import expected_shares, fit_linear
-from madjax.annotator_report import render_report
+from madjax.reports.annotators import render_report
 from tests.aggregation.simulated import problem_of, simulate
 
 COMPILED, CACHE_HIT = (

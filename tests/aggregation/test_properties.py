@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from madjax.aggregation import METHODS, Stopping, aggregate, ballots, problem, sums
+from madjax.aggregation import METHODS, Stopping, aggregate, ballots, problem
+from madjax.aggregation import ballot_sums as sums
 from madjax.aggregation.padding import padded_length
 from tests.aggregation.simulated import frame_of, problem_of, simulate
 

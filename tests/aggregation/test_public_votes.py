@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from madjax.aggregation import aggregate, aggregate_table
-from madjax.data.layouts import read_votes
-from madjax.data.votes import code_votes
+from madjax.answers.layouts import read_votes
+from madjax.answers.votes import code_votes
 from madjax.data_tools.corpora import duan
 from madjax.errors import InputError
 from madjax.experiments import affects_measure as measure

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 from madjax.aggregation import aggregate
-from madjax.annotator_report import render_report
-from madjax.data.labels import join_labels
+from madjax.answers.labels import join_labels
+from madjax.reports.annotators import render_report
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NAMES = ["<script>alert(1)</script>", "=1+1", "../x", "a_b%", "喜び", "</svg><img src=x>"]

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from madjax.aggregation import aggregate
-from madjax.annotator_report import panels, render_report
+from madjax.reports.annotators import panels, render_report
 from tests.aggregation.simulated import frame_of, simulate
 
 

@@ -10,8 +10,8 @@ import skimage.data
 from scipy.signal import lfilter
 
 from benchmarks.extraction_media import RATE, TURN, Clip, write_recording
-from madjax.data import store
-from madjax.data.tables import read_table
+from madjax.corpus import store
+from madjax.tables import read_table
 
 
 def run(module, *arguments):

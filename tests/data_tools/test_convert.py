@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from madjax.data.corpus import read_corpus
+from madjax.corpus.reading import read_corpus
 from madjax.data_tools.corpora import hazumi, speechocean762
 from madjax.errors import InputError
 from tests.support import command

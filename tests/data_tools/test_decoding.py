@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.extraction_media import repeat_recording, write_recording
-from madjax.data.utterances import Segment
+from madjax.corpus.utterances import Segment
 from madjax.data_tools import faces
 from madjax.data_tools.audio import cut_sound, sound_blocks
 from madjax.data_tools.pictures import cut_pictures

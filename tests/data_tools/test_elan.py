@@ -4,11 +4,11 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from madjax.data.elan import reading
-from madjax.data.elan.writing import elan_files
-from madjax.data.files import write_whole
-from madjax.data.utterances import read_utterances
+from madjax.corpus.elan import reading
+from madjax.corpus.elan.writing import elan_files
+from madjax.corpus.utterances import read_utterances
 from madjax.errors import InputError
+from madjax.files import write_whole
 from tests.data_tools.support import rows_of, run, write_blank, write_eaf, write_tone
 
 SPOKEN = {

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 import pytest
 
-from madjax.data.features import read_features
-from madjax.data.utterances import read_utterances
+from madjax.corpus.features import read_features
+from madjax.corpus.utterances import read_utterances
 from madjax.data_tools.encoders import pretrained
 from madjax.data_tools.encoders.bert import Bert
 from madjax.data_tools.encoders.images import ImageEncoder

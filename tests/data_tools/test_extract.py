@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from benchmarks.extraction_media import write_recording
-from madjax.data import store
-from madjax.data.features import read_features
-from madjax.data.files import sole_writer
-from madjax.data.utterances import read_utterances
+from madjax.corpus import store
+from madjax.corpus.features import read_features
+from madjax.corpus.utterances import read_utterances
 from madjax.data_tools import media
 from madjax.data_tools.arrays import store_arrays
 from madjax.errors import InputError
+from madjax.files import sole_writer
 from tests.data_tools.support import frames_of, run, write_blank, write_tone
 from tests.support import command, command_line, refusal
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from benchmarks.extraction_media import write_recording
-from madjax.data.elan.reading import read_document
-from madjax.data.utterances import read_utterances
+from madjax.corpus.elan.reading import read_document
+from madjax.corpus.utterances import read_utterances
 from madjax.errors import InputError
 from tests.data_tools.support import babble, grey, rows_of, run, write_blank
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.extraction_media import TURN, read_clip, repeat_recording, write_conversation
-from madjax.data.elan.reading import read_document
+from madjax.corpus.elan.reading import read_document
 from madjax.errors import InputError
 from tests.data_tools.support import generated_clip, rows_of, run, write_eaf
 

@@ -13,8 +13,8 @@ from hypothesis.extra.numpy import arrays
 from jax.test_util import check_grads
 from scipy.special import logit
 
-from madjax.build import build_method
 from madjax.experiments.tables import METHODS
+from madjax.learners.transformer.axes import build_method
 from madjax.methods import losses
 from madjax.methods.weights import ClassCounts, count_classes, inverse_root
 from madjax.types import Labels, Outputs

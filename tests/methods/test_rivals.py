@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from madjax.data.votes import Votes
+from madjax.answers.votes import Votes
+from madjax.learners.transformer.network.annotators import AnnotatorHeads, CrowdLayer
+from madjax.learners.transformer.tasks import plain_labels
 from madjax.methods.groups import dro
 from madjax.methods.objective import plain_losses
 from madjax.methods.samplers import speaker_balanced
-from madjax.models.annotators import AnnotatorHeads, CrowdLayer
 from madjax.runs.inputs import vote_panel
-from madjax.runs.tasks import plain_labels
 from madjax.types import Outputs
 
 POOLED = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)

@@ -14,9 +14,9 @@ from jax._src.lib import _jax
 from madjax import cli, hosts
 from madjax.config import choice
 from madjax.errors import InputError
+from madjax.learners.transformer import loop
 from madjax.runs import trainer
 from madjax.train import main as train_command
-from madjax.training import loop
 from madjax.types import Ragged
 from tests.support import tiny
 

@@ -2,10 +2,10 @@ from functools import partial
 
 import pytest
 
-from madjax.build import build_method
 from madjax.config import choice
 from madjax.errors import InputError
 from madjax.flags import load_config, override
+from madjax.learners.transformer.axes import build_method
 from madjax.methods.losses import focal
 from tests.support import experiment
 

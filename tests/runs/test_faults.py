@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 
 from madjax.errors import InputError
+from madjax.learners.transformer import logs
 from madjax.runs.inputs import load_corpus
 from madjax.runs.predictor import predict
 from madjax.runs.sweep import sweep
 from madjax.runs.trainer import train
-from madjax.training import logs
 from tests.support import corpus_parts, make_corpus, tiny
 
 RESULTS = ("scores.csv", "metrics.json", "model.json")

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from madjax.reporting.rows import read_rows
-from madjax.reporting.scores import score_table
+from madjax.reports.rows import read_rows
+from madjax.reports.scores import score_table
 from madjax.runs.predictor import predict
 from madjax.runs.trainer import train
 from tests.support import tiny

@@ -8,9 +8,9 @@ import pytest
 from sklearn.metrics import f1_score
 
 from madjax.config import choice
-from madjax.data.files import read_arrays
 from madjax.errors import InputError
 from madjax.evaluation.calibration import sigmoid
+from madjax.files import read_arrays
 from madjax.runs.inputs import Targets, load_corpus
 from madjax.runs.predictor import predict
 from madjax.runs.trainer import train

@@ -1,0 +1,1 @@
+"""A corpus folder: its utterances, split, feature store and ELAN files."""

@@ -1,1 +1,0 @@
-"""Corpus files: tables, votes, splits and features."""

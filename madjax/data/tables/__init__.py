@@ -1,8 +1,0 @@
-"""Reads tables as people save them, and writes tables that spreadsheets show as text."""
-
-from madjax.data.tables.grid import column_key
-from madjax.data.tables.reading import find_table, load_table, read_table
-from madjax.data.tables.table import Table
-from madjax.data.tables.writing import write_table
-
-__all__ = ["Table", "column_key", "find_table", "load_table", "read_table", "write_table"]

@@ -1,0 +1,1 @@
+"""The models that learn answers from features. `contract` says what each provides."""

@@ -1,0 +1,1 @@
+"""MAD-GP, the recommended learner."""

@@ -1,0 +1,1 @@
+"""The fusion transformer of Shinoda et al. (2024), and the one trainer of all its methods."""

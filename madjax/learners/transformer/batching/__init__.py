@@ -1,0 +1,1 @@
+"""From ragged utterances to dense rows on the devices."""

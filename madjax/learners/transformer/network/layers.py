@@ -1,0 +1,121 @@
+"""The transformer layer and attention pooling, on packed rows."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from madjax.learners.transformer.network.products import Dense, matmul
+from madjax.types import Array
+
+_MASKED = -1e30
+# Keeps XLA from fusing a value into its readers, where that makes a CPU kernel far slower.
+_stored = jax.lax.optimization_barrier
+
+
+def scramble(bits: Array) -> jax.Array:
+    """MurmurHash3's finaliser: a bijection on uint32 whose output looks random."""
+    bits = jnp.asarray(bits, jnp.uint32)
+    bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
+    bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)
+    return bits ^ (bits >> 16)
+
+
+def dropout(x: jax.Array, noise: jax.Array | None, rate: float, site: int) -> jax.Array:
+    """Drops features of `x` [..., D] by hashing each token's `noise` [...]; None turns it off.
+
+    A token keeps its mask wherever it is packed, so row size and device count change no result.
+    A hash is also far cheaper on a CPU than drawing from a JAX key.
+    """
+    if noise is None or rate == 0:
+        return x
+    feature = np.arange(x.shape[-1], dtype=np.uint32) + np.uint32(site << 20)
+    bits = scramble(noise[..., None] + feature * np.uint32(0x9E3779B9))
+    return jnp.where(bits >= np.uint32(rate * 2**32), x / (1 - rate), 0)
+
+
+def sinusoids(length: int, width: int) -> np.ndarray:
+    """Fixed position codes [length, width] (Vaswani et al., 2017)."""
+    angle = np.arange(length)[:, None] / 10_000 ** (np.arange(0, width, 2) / width)
+    return np.concatenate([np.sin(angle), np.cos(angle)], axis=1)[:, :width].astype(np.float32)
+
+
+def attend(
+    query: jax.Array, key: jax.Array, value: jax.Array, allowed: Array, heads: int
+) -> tuple[jax.Array, jax.Array]:
+    """Multi-head attention on [R, T, D], where `allowed` broadcasts to [R, T, T].
+
+    Returns the mixed values [R, T, D] and the attention weights [R, heads, T, T].
+    """
+    q, k, v = (x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2) for x in (query, key, value))
+    # Softmax is arranged for few passes over [T, T]: one mask for all heads, and division last.
+    mask = _stored(jnp.where(allowed[:, None], 0, _MASKED))
+    scores = matmul(q * q.shape[-1] ** -0.5, k.mT) + mask
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True)))
+    total = weights.sum(axis=-1, keepdims=True)
+    mixed = matmul(weights, v) / total
+    return mixed.swapaxes(1, 2).reshape(query.shape), weights / total
+
+
+@jax.custom_vjp
+def _normalise(x: jax.Array, scale: jax.Array) -> jax.Array:
+    return _normalise_forward(x, scale)[0]
+
+
+def _normalise_forward(x: jax.Array, scale: jax.Array) -> tuple[jax.Array, tuple[jax.Array, ...]]:
+    centred = x - x.mean(axis=-1, keepdims=True)
+    factor = jax.lax.rsqrt(_stored(centred * centred).mean(axis=-1, keepdims=True) + 1e-6)
+    return centred * factor * scale, (centred * factor, factor, scale)
+
+
+def _normalise_backward(saved: tuple[jax.Array, ...], out: jax.Array) -> tuple[jax.Array, ...]:
+    unit, factor, scale = saved
+    along = _stored(out * unit)
+    shift, stretch = ((x @ scale)[..., None] / len(scale) for x in (out, along))
+    return (out * scale - shift - unit * stretch) * factor, along.reshape(-1, len(scale)).sum(0)
+
+
+_normalise.defvjp(_normalise_forward, _normalise_backward)
+
+
+class LayerNorm(nn.Module):
+    """Flax's, with a gradient that takes fewer passes."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
+        return _normalise(x, scale) + self.param("bias", nn.initializers.zeros, x.shape[-1:])
+
+
+class TransformerLayer(nn.Module):
+    """A post-norm encoder layer in which tokens attend only within their own utterance."""
+
+    heads: int
+    hidden: int
+    dropout: float
+
+    @nn.compact
+    def __call__(
+        self, x: jax.Array, slot: Array, noise: jax.Array | None
+    ) -> tuple[jax.Array, jax.Array]:
+        width = x.shape[-1]
+        query, key, value = (Dense(width, name=name)(x) for name in ("query", "key", "value"))
+        mixed, weights = attend(query, key, value, slot[:, :, None] == slot[:, None], self.heads)
+        update = Dense(width, name="mix")(mixed)
+        x = LayerNorm(name="attention_norm")(x + dropout(update, noise, self.dropout, 0))
+        hidden = nn.relu(Dense(self.hidden, name="expand")(x))
+        update = Dense(width, name="contract")(dropout(hidden, noise, self.dropout, 1))
+        x = LayerNorm(name="output_norm")(x + dropout(update, noise, self.dropout, 2))
+        return x, weights
+
+
+class AttentionPooling(nn.Module):
+    """One vector per utterance: the mean of its tokens under learned softmax weights."""
+
+    @nn.compact
+    def __call__(self, x: jax.Array, member: Array) -> jax.Array:
+        """Pools `x` [R, T, D] into [R, U, D]; `member` [R, U, T] marks each slot's tokens."""
+        query = self.param("query", nn.initializers.zeros, (x.shape[-1],))
+        weights = jax.nn.softmax(jnp.where(member, (x @ query)[:, None], _MASKED))
+        # An utterance with no tokens gets zeros, and not the mean of its neighbours in the row.
+        return (weights * member) @ x

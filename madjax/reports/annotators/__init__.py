@@ -1,0 +1,32 @@
+"""One self-contained page about a set of votes. Plots are inline SVG, so all text stays text."""
+
+import jinja2
+import pandas as pd
+
+from madjax.aggregation import Aggregation
+from madjax.reports.annotators import panels
+from madjax.reports.names import shorten
+
+
+def render_report(result: Aggregation, title: str, speakers: pd.Series | None = None) -> str:
+    """The page's HTML. `speakers` gives the speaker of each item, in the order of the result's."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, ""),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(),  # Compiling takes longer than filling in.
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=panels.number, shorten=shorten, thousands="{:,}".format)
+    classes = panels.commonest_classes(result)
+    return environment.get_template("report.html").render(
+        title=title,
+        result=result,
+        classes=result.agreement.iloc[classes].reset_index().to_dict("records"),
+        scatters=panels.annotator_scatters(result),
+        profiles=panels.profiles(result, classes),
+        together=panels.co_occurrence(result, classes),
+        to_whom=[] if speakers is None else panels.who_gives_what(result, classes, speakers),
+        review=panels.worth_another_vote(result),
+    )

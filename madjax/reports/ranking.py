@@ -1,0 +1,57 @@
+"""Methods as `predict` applies them, with tuned thresholds, ranked against the leader."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from scipy.special import logit
+
+from madjax.evaluation.record import with_logits
+from madjax.reports.formats import Table
+from madjax.reports.measures import gain, mean_and_spread, measure, setting, shown
+from madjax.reports.rows import Row, baseline
+
+_ENDS = [(axis, group) for axis in ("class", "speaker") for group in ("head", "tail")]
+
+
+def ranking_table(rows: Sequence[Row], reference: str = "") -> Table:
+    """Margins are those of the row named `reference`, by default the best."""
+    base = baseline(rows)
+    measured = {row.name: measure(row.records) for row in rows if row.runs}
+    names = sorted(measured, key=lambda name: -measured[name].scores["f1_tuned"].mean())
+    reference, lines = reference or names[0], []
+    for name in names:
+        own, means = measured[name], measured[name].scores.mean()
+        lines.append(
+            {"method": name}
+            | mean_and_spread(own, "f1_tuned")
+            | gain(measured[reference], own, "f1_tuned", "behind")
+            | {f"{axis}_{group}": means[f"by_{axis}_tuned.{group}"] for axis, group in _ENDS}
+            | {"map": means["map"], "ece": means["ece"]}
+        )
+    caption = (
+        "Speaker-by-class F1 on test at tuned thresholds: mean ± standard deviation over seeds, "
+        f"and the lead of {reference} with its 95% paired bootstrap interval over test items and "
+        f"seeds. ECE is the probabilities' expected calibration error. {setting(rows, base)}"
+    )
+    return Table(pd.DataFrame(lines), pd.DataFrame(map(_shown, lines)), caption)
+
+
+def tuned_on_val(row: Row) -> Row:
+    """A learner that sets its own thresholds, with those of every other method in their place."""
+    runs = [
+        run._replace(record=with_logits(run.record, logit(run.record.probabilities)))
+        for run in row.runs
+    ]
+    return Row("Thresholds tuned on val", runs)
+
+
+def _shown(values: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Method": values["method"],
+        "F1": shown(values, "f1_tuned"),
+        "Behind by": shown(values, "behind", "{:+.3f}"),
+        **{f"{axis.title()} {group}": shown(values, f"{axis}_{group}") for axis, group in _ENDS},
+        "mAP": shown(values, "map"),
+        "ECE": shown(values, "ece"),
+    }

@@ -1,1 +1,0 @@
-"""The one trainer: packing, the jitted step, the loop and its checkpoints."""
