@@ -6,7 +6,9 @@ import numpy as np
 import scipy  # Loads its optimisers on first use, which prediction never makes.
 from scipy.special import expit
 
+from madjax.learners import contract
 from madjax.learners.summaries import Utterances, summarise
+from madjax.questions import Question
 
 _PENALTIES = 10 ** np.arange(4, -0.5, -0.5)
 _FEATURE_LIMIT = 10.0  # in standard deviations, as for the transformer
@@ -85,3 +87,34 @@ def _means(utterances: Utterances, items: np.ndarray) -> np.ndarray:
 
 def _standardised(values: np.ndarray, mean: np.ndarray, factor: np.ndarray) -> np.ndarray:
     return np.nan_to_num((values - mean) * factor).clip(-_FEATURE_LIMIT, _FEATURE_LIMIT)
+
+
+class Options(NamedTuple):
+    """It has no settings."""
+
+
+def _fit_learner(
+    options: Options,
+    utterances: contract.Utterances,
+    training: contract.Training,
+    setting: contract.Setting,
+) -> contract.Model:
+    listed = Utterances(list(utterances.streams.values()), utterances.context)
+    targets, truth = (
+        np.nan_to_num(y).astype(float) for y in (training.targets, setting.val_targets)
+    )
+    model = fit_baseline(listed, training.items, targets, setting.val_items, truth)
+    return contract.Model(model._asdict())
+
+
+def _predict_learner(
+    model: contract.Model,
+    questions: tuple[Question, ...],
+    utterances: contract.Utterances,
+    items: np.ndarray,
+) -> contract.Scores:
+    listed = Utterances(list(utterances.streams.values()), utterances.context)
+    return contract.Scores(baseline_logits(Baseline(**model.arrays), listed, items))
+
+
+LEARNER = contract.Learner(Options, _fit_learner, _predict_learner)

@@ -14,6 +14,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from madjax.learners import contract
 from madjax.learners.logistic import apply_logistic, fit_logistic
 from madjax.learners.mad_gp import recognition, regression
 from madjax.learners.mad_gp.decisions import best_cuts
@@ -28,6 +29,7 @@ from madjax.learners.summaries import (
     summarise,
     view_names,
 )
+from madjax.questions import Question
 
 _FOLDS = 5
 _LANDMARKS = 2048
@@ -260,3 +262,33 @@ def _fit_link(terms: np.ndarray, labels: np.ndarray) -> np.ndarray:
     penalty = np.where(own[:-1], _OWN_PENALTY, _OTHER_PENALTY)
     usual = _USUAL_SLOPE * own
     return usual + fit_logistic(terms, labels, penalty, apply_logistic(terms, usual))
+
+
+def _fit_learner(
+    options: Options,
+    utterances: contract.Utterances,
+    training: contract.Training,
+    setting: contract.Setting,
+) -> contract.Model:
+    listed = Utterances(list(utterances.streams.values()), utterances.context)
+    labels, shares = np.nan_to_num(training.targets).astype(float), np.nan_to_num(training.shares)
+    known = Training(
+        training.items, labels, shares, training.speaker, training.group, training.unit
+    )
+    models = fit(listed, known, setting.seed, options)
+    return contract.Model({name: model._asdict() for name, model in models.items()})
+
+
+def _predict_learner(
+    model: contract.Model,
+    questions: tuple[Question, ...],
+    utterances: contract.Utterances,
+    items: np.ndarray,
+) -> contract.Scores:
+    listed = Utterances(list(utterances.streams.values()), utterances.context)
+    models = {name: Model(**arrays) for name, arrays in model.arrays.items()}
+    margins, log_odds = predict(models, listed, items)
+    return contract.Scores(log_odds, margins, np.ones_like(log_odds))
+
+
+LEARNER = contract.Learner(Options, _fit_learner, _predict_learner, calibrated=True)
