@@ -11,10 +11,10 @@ import pandas as pd
 
 from madjax.answers.labels import join_labels
 from madjax.corpus.splits import split_within_speakers
-from madjax.data_tools.corpora import Imported
+from madjax.data_tools.corpora import Imported, rating_layout
 from madjax.errors import InputError
 
-RATERS = 5
+RATERS, SCALES = 5, ("TS", "TC")
 # A class is a range of one scale, from 1 to 7: TS is sentiment, TC the wish to continue the topic.
 CLASSES = {
     "sentiment_high": ("TS", 6, 7),
@@ -28,7 +28,7 @@ _SPEECH_FIRST, _SPEECH_LAST = "pcm_RMSenergy_sma_max", "F0_sma_de_kurtosis"
 _VIDEO_FIRST = "17_acceleration_max"
 
 
-def load(source: Path) -> Imported:
+def load(source: Path, ratings: bool = False) -> Imported:
     """Rater n of both scales is taken for one annotator."""
     paths = sorted(source.glob("dumpfiles/*.csv")) or sorted(source.glob("*.csv"))
     if not paths:
@@ -45,11 +45,11 @@ def load(source: Path) -> Imported:
 
     annotations = []
     for rater in range(1, RATERS + 1):
-        chosen = [rows[f"{scale}{rater}"].between(a, b) for scale, a, b in CLASSES.values()]
-        labels = join_labels(np.column_stack(chosen), list(CLASSES))
-        annotations.append(
-            pd.DataFrame({"item": items, "annotator": f"r{rater}", "labels": labels})
-        )
+        answers = {scale: rows[f"{scale}{rater}"].to_numpy(int) for scale in SCALES}
+        if not ratings:
+            chosen = [np.isin(answers[scale], range(a, b + 1)) for scale, a, b in CLASSES.values()]
+            answers = {"labels": join_labels(np.column_stack(chosen), list(CLASSES))}
+        annotations.append(pd.DataFrame({"item": items, "annotator": f"r{rater}", **answers}))
 
     # By name, since releases differ in their words.
     first_word = rows.columns[rows.columns.str.startswith("word#")][0]
@@ -62,7 +62,8 @@ def load(source: Path) -> Imported:
         name: dict(zip(items, columns.to_numpy(float)[:, None], strict=True))
         for name, columns in streams.items()
     }
-    return Imported(utterances, pd.concat(annotations).sort_index(kind="stable"), arrays)
+    layout = rating_layout(SCALES) if ratings else {}
+    return Imported(utterances, pd.concat(annotations).sort_index(kind="stable"), arrays, layout)
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -70,7 +71,7 @@ def _read(path: Path) -> pd.DataFrame:
         table = pd.read_csv(path, dtype=float)
     except ValueError as error:
         raise InputError(f"{path}: is not a table of numbers: {error}") from error
-    ratings = [f"{scale}{rater + 1}" for scale in ("TS", "TC") for rater in range(RATERS)]
+    ratings = [f"{scale}{rater + 1}" for scale in SCALES for rater in range(RATERS)]
     for name in (*ratings, _SPEECH_FIRST, _SPEECH_LAST, "word#", _VIDEO_FIRST):
         if not table.columns.str.startswith(name).any():
             raise InputError(f"{path}: has no column {name!r}")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from madjax.answers.labels import join_labels
 from madjax.corpus.splits import split_within_speakers
-from madjax.data_tools.corpora import Imported
+from madjax.data_tools.corpora import Imported, rating_layout
 from madjax.errors import InputError
 from madjax.files import read_json
 
@@ -20,14 +20,17 @@ GRADES = {"perfect": (10, 10), "poor": (0, 4)}
 AGE_BANDS = {"05-08": 8, "09-15": 15, "16-22": 22, "23up": np.inf}
 
 
-def load(source: Path) -> Imported:
+def load(source: Path, ratings: bool = False) -> Imported:
     """An annotator is a position in the score lists. `group` is gender by age band."""
     utterances = pd.concat(_part(source, name) for name in ("train", "test"))
     utterances = utterances.sort_index().rename_axis("item").reset_index()
     bands = pd.cut(utterances["age"], [0, *AGE_BANDS.values()], labels=list(AGE_BANDS))
     utterances.insert(2, "group", utterances["gender"] + "_" + bands.astype(str))
     utterances.insert(3, "split", split_within_speakers(utterances["item"], utterances["speaker"]))
-    return Imported(utterances, _annotations(source, list(utterances["item"])))
+    scores = _scores(source, list(utterances["item"]))
+    if ratings:
+        return Imported(utterances, scores, layout=rating_layout(ASPECTS.values()))
+    return Imported(utterances, _graded(scores))
 
 
 def _part(source: Path, name: str) -> pd.DataFrame:
@@ -61,7 +64,7 @@ def _look_up(path: Path, keys: pd.Series) -> pd.Series:
     return found
 
 
-def _annotations(source: Path, items: list[str]) -> pd.DataFrame:
+def _scores(source: Path, items: list[str]) -> pd.DataFrame:
     path = source / "resource" / "scores-detail.json"
     detail = read_json(path)
     rows = []
@@ -71,9 +74,12 @@ def _annotations(source: Path, items: list[str]) -> pd.DataFrame:
             rows += [(item, f"e{n}", *map(float, scores)) for n, scores in enumerate(experts, 1)]
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: {item} lacks each expert's three scores") from error
-    scores = pd.DataFrame(rows, columns=["item", "annotator", *ASPECTS.values()])
+    return pd.DataFrame(rows, columns=["item", "annotator", *ASPECTS.values()]).convert_dtypes()
+
+
+def _graded(scores: pd.DataFrame) -> pd.DataFrame:
     chosen = {
-        f"{aspect}_{grade}": scores[aspect].between(*ends)
+        f"{aspect}_{grade}": scores[aspect].between(*ends).to_numpy(bool)
         for aspect in ASPECTS.values()
         for grade, ends in GRADES.items()
     }
