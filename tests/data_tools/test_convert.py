@@ -79,7 +79,7 @@ def test_hazumi_classes_and_streams(tmp_path):
     assert first == {"speech": [[0, 1]], "text": [[2]], "video": [[3, 4]]}
     run("data_tools.convert", "hazumi", tmp_path, tmp_path / "rated", "--kind=rating")
     assert (tmp_path / "rated/layout.toml").read_text() == 'labels = "TS,TC"\nkind = "rating"\n'
-    rated = rows_of(tmp_path / "rated/annotations.csv", "item", "annotator", "TS", "TC")
+    rated = rows_of(tmp_path / "rated/annotations.csv", "item", "annotator", "ts", "tc")
     assert rated[4:6] == [("F1-0", "r5", "7", "4"), ("F1-1", "r1", "2", "1")]
     table.assign(TS2=[4, 9]).to_csv(tmp_path / "F1.csv", index=False)
     with pytest.raises(InputError, match="row 3: TS2 is not a rating"):
