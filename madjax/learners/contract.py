@@ -46,6 +46,10 @@ class Setting(NamedTuple):
     val_targets: np.ndarray  # [val items, K]
     # Who judged whom, without their answers: rows of item, annotator and group, held-out items too.
     judges: np.ndarray
+    # In cross-validation: the only items that this model will be asked about,
+    asked: np.ndarray | None = None
+    # and one dict for all folds, where a learner may keep work that reads `Utterances` alone.
+    memo: dict[str, Any] | None = None
 
 
 class Model(NamedTuple):
