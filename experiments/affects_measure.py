@@ -4,6 +4,7 @@ import numpy as np
 
 from madjax.aggregation.aggregators import estimate, estimate_shares
 from madjax.answers.votes import Votes
+from madjax.questions import MULTI_LABEL
 
 GROUP_SIZES = (3, 5, 10)
 # Rows of the tables, and the methods behind them.
@@ -47,8 +48,8 @@ def select(votes: Votes, kept: np.ndarray) -> Votes:
 def scores(votes: Votes, num_items: int, method: str) -> np.ndarray:
     """What a method offers for this measure: shares where it has them, else probabilities."""
     if method in ("vote", "auto"):
-        return estimate_shares(votes, num_items, method)
-    return estimate(votes, num_items, method).probabilities
+        return estimate_shares(votes, num_items, MULTI_LABEL, method)
+    return estimate(votes, num_items, MULTI_LABEL, method).probabilities
 
 
 def cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:

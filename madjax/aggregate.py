@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("madjax.aggregate")
 
-_TABLES = ("probabilities", "shares", "labels", "annotators", "agreement", "review")
+_TABLES = ("probabilities", "shares", "labels", "ratings", "annotators", "agreement", "review")
 _REPORT = "report.html"
 
 
@@ -26,18 +26,18 @@ def main() -> None:
     from madjax.answers.layouts import Layout
 
     layout = {name: value for name, value in vars(flags).items() if name in Layout._fields}
-    source = VoteInput(flags.file, layout, flags.repeats, flags.gold, flags.speakers, flags.speaker)
+    source = VoteInput(flags.file, layout, flags.gold, flags.speakers, flags.speaker)
     _protect_inputs(flags.out, [flags.file, flags.gold, flags.speakers])
-    from madjax.aggregation import aggregate_table, check_method
+    from madjax.aggregation import aggregate_questions, check_method
 
     check_method(flags.method, flags.min_votes)
-    table, gold, speakers = read_vote_input(source)
-    result = aggregate_table(table, flags.method, gold=gold, min_votes=flags.min_votes)
+    questions, gold, speakers = read_vote_input(source)
+    result = aggregate_questions(questions, flags.method, gold=gold, min_votes=flags.min_votes)
     log.info("%s", result)
     from madjax.reports.annotators import render_report
 
     # All are computed before the first is written, so that a failure leaves the old results whole.
-    tables = {name: getattr(result, name) for name in _TABLES}
+    tables = {name: table for name in _TABLES if (table := getattr(result, name)) is not None}
     _write(flags.out, tables, render_report(result, flags.file.resolve().name, speakers))
     log.info("Wrote %s, beside the tables.", flags.out / _REPORT)
 
@@ -50,7 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--method",
         default="auto",
-        help="auto (default), vote, any, ds, ids, dds, adds_item, adds_shared, one_coin, bwa, ebcc",
+        help="auto (default), vote, any, ds, ids, dds, adds_item, adds_shared, one_coin, bwa, "
+        "ebcc; for ratings auto, mean or median",
     )
     add("--min-votes", type=int, metavar="N", help="with vote: give each label that has N votes")
     add("--gold", type=Path, metavar="FILE", help="known labels, in item and labels columns")
@@ -63,7 +64,19 @@ def _parser() -> argparse.ArgumentParser:
     ).add_argument
     add("--item", metavar="COLUMN", help="default: item")
     add("--annotator", metavar="COLUMN", help="default: annotator")
-    add("--labels", metavar="COLUMN", help="default: labels; for Label Studio, the field")
+    add("--labels", metavar="COLUMNS", help="a column for each question; default: labels")
+    add("--question", metavar="COLUMN", help="a column that names each row's question")
+    add(
+        "--kind",
+        action="append",
+        metavar="[QUESTION=]KIND",
+        help="single-label, multi-label or rating; default: as the votes show; repeatable",
+    )
+    names: dict[str, Any] = {
+        "type": lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        "action": "extend",
+    }
+    add("--exclude", **names, metavar="ANNOTATORS", help="leave out their votes")
     columns: dict[str, Any] = {"action": "append", "metavar": "COLUMNS"}
     add("--annotator-columns", **columns, help="a row per item, and a column per annotator")
     add(
@@ -85,9 +98,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--separator", help="what joins the labels in a cell (default: |)")
     add(
         "--classes",
-        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        **names,
         metavar="A,B,C",
-        help="all classes, in order; any other label is an error",
+        help="all classes, or a scale's words, in order; any other label is an error",
     )
     add("--skip", action="append", metavar="TEXT", help="an answer that is no vote; repeatable")
     add(
@@ -100,7 +113,6 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--repeats",
         choices=("distinct", "keep", "merge"),
-        default="distinct",
         help="for rows that share an item and an annotator: count each different answer once "
         "(default), keep every row as a vote, or merge their labels into one vote",
     )

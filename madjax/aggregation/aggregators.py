@@ -19,10 +19,12 @@ from madjax.aggregation.em import Fit, Stopping
 from madjax.aggregation.joint import fit_label_sets, given_sets
 from madjax.aggregation.moments import measure_moments
 from madjax.aggregation.problem import Problem, count_ticks, pose
+from madjax.aggregation.ratings import RATING_METHODS
 from madjax.aggregation.shares import expected_shares, fit_linear
 from madjax.answers.gold import Gold
 from madjax.answers.votes import Votes
 from madjax.errors import InputError, some_of
+from madjax.questions import SINGLE_LABEL, Kind
 
 _TIE = 1e-6
 # Enough for models with priors, which do not creep towards certainty as Dawid-Skene does.
@@ -35,7 +37,6 @@ class Estimate(NamedTuple):
     probabilities: np.ndarray  # [N, K]; NaN for an item with neither votes nor gold
     chosen: np.ndarray  # [N, K] bool
     tied: np.ndarray  # [N] bool: other labels fit the item just as well
-    exclusive: bool  # whether the data was taken as single-label
     rounds: int
     converged: bool
 
@@ -43,6 +44,7 @@ class Estimate(NamedTuple):
 def estimate(
     votes: Votes,
     num_items: int,
+    kind: Kind,
     method: str = "auto",
     *,
     gold: Gold | None = None,
@@ -51,28 +53,29 @@ def estimate(
 ) -> Estimate:
     """Aggregates coded votes. With `min_votes`, `vote` gives every label that has so many."""
     check_method(method, min_votes)
+    if method not in METHODS:
+        raise InputError(f"the method {method!r} is for ratings; for classes use auto or vote")
     num_classes = votes.chosen.shape[1]
     gold = gold or _no_gold(num_classes)
     stopping = stopping or (_COARSE if method in ("auto", "ebcc") else Stopping())
     probabilities = np.full((num_items, num_classes), np.nan, np.float32)
     chosen, tied = np.zeros(probabilities.shape, bool), np.zeros(num_items, bool)
-    exclusive, fit = False, None
+    fit = None
     if votes.chosen.any() or (len(votes.item) and gold.chosen.any()):
-        problem, items, classes = pose(votes, gold)
+        problem, items, classes = pose(votes, gold, kind == SINGLE_LABEL)
         scores, fit = METHODS[method](problem, stopping)
         decided, tied[items] = _decide(problem, scores, 1 if method == "any" else min_votes)
         probabilities[items] = _widen(scores, classes, num_classes)
         chosen[items] = _widen(decided, classes, num_classes)
-        exclusive = problem.exclusive
     else:
         probabilities[votes.item] = 0
     probabilities[gold.item], chosen[gold.item], tied[gold.item] = gold.chosen, gold.chosen, False
     rounds = int(np.max(np.asarray(fit.rounds))) if fit else 0
     converged = not fit or bool(np.all(np.asarray(fit.converged)))
-    return Estimate(probabilities, chosen, tied, exclusive, rounds, converged)
+    return Estimate(probabilities, chosen, tied, rounds, converged)
 
 
-def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.ndarray:
+def estimate_shares(votes: Votes, num_items: int, kind: Kind, method: str = "auto") -> np.ndarray:
     """[N, K] shares of annotators who would choose each class; NaN for an item without votes.
 
     `auto` has a model for them. For other methods they are the plain shares of the votes.
@@ -81,7 +84,9 @@ def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.nd
         per_item = np.bincount(votes.item, minlength=num_items)[:, None]
         return ratio(count_ticks(votes.item, votes.chosen, num_items), per_item).astype(np.float32)
     num_classes = votes.chosen.shape[1]
-    problem, items, classes = pose(votes, _no_gold(num_classes), count_none=True)
+    problem, items, classes = pose(
+        votes, _no_gold(num_classes), kind == SINGLE_LABEL, count_none=True
+    )
     moments, exclusive = measure_moments(problem), problem.exclusive
     ballots = jax.block_until_ready(question_per_class(problem))
     # Memory peaks in these two fits, so each starts with the rest given back to the system.
@@ -99,8 +104,8 @@ def estimate_shares(votes: Votes, num_items: int, method: str = "auto") -> np.nd
 
 
 def check_method(method: str, min_votes: int | None = None) -> None:
-    if method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose {some_of(METHODS, len(METHODS))}")
+    if method not in (known := [*dict.fromkeys([*METHODS, *RATING_METHODS])]):
+        raise InputError(f"unknown method {method!r}; choose {some_of(known, len(known))}")
     if min_votes is not None and (method != "vote" or min_votes < 1):
         raise InputError("a least number of votes must be 1 or more, and needs the method 'vote'")
 

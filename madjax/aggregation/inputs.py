@@ -6,16 +6,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from madjax.answers.gold import Gold, code_gold
-from madjax.answers.labels import SEPARATOR
+from madjax.answers.gold import Gold
 from madjax.answers.layouts import (
     Layout,
     code_answers,
     read_answers,
-    read_gold_answers,
+    read_gold,
     read_layout,
 )
-from madjax.answers.layouts.answers import Answers, refuse_gaps
 from madjax.answers.votes import VoteTable
 from madjax.corpus.utterances import ANNOTATIONS, UTTERANCES
 from madjax.errors import InputError
@@ -29,57 +27,35 @@ class VoteInput(NamedTuple):
 
     file: Path
     layout: dict[str, Any]  # the fields of `Layout` that were given
-    repeats: str = "distinct"
     gold: Path | None = None
     speakers: Path | None = None
     speaker: str = "speaker"
 
 
-def read_vote_input(given: VoteInput) -> tuple[VoteTable, Gold | None, pd.Series | None]:
-    """The votes, gold, and each item's speaker (missing where it is not known)."""
+def read_vote_input(
+    given: VoteInput,
+) -> tuple[list[VoteTable], list[Gold | None], pd.Series | None]:
+    """Each question's votes and gold, and each item's speaker (missing where it is not known)."""
     path = find_table(given.file / ANNOTATIONS) if given.file.is_dir() else given.file
     corpus = path.parent if path.stem.casefold() == Path(ANNOTATIONS).stem else None
     layout = (read_layout(corpus) if corpus else Layout())._replace(**given.layout)
     answers = read_answers(path, layout, given.speaker)
-    table, gold = code_answers(answers, layout.separator, given.repeats), None
+    tables = code_answers(answers, layout)
+    gold: list[Gold | None] = [None] * len(tables)
     if given.gold:
-        table, gold = _add_gold(table, given.gold, layout)
+        tables, gold = read_gold(given.gold, layout, tables, [own.stated for own in answers])
 
     asked = given.speakers or given.speaker != "speaker"
     try:
-        source = _speaker_table(given, answers.table, corpus, layout)
+        source = _speaker_table(given, answers[0].table, corpus, layout)
         if not asked and not source.find(given.speaker):
-            return table, gold, None
-        return table, gold, _speaker_of_item(source, layout, given.speaker, table.items)
+            return tables, gold, None
+        return tables, gold, _speaker_of_item(source, layout, given.speaker, tables[0].items)
     except InputError as error:
         if asked:
             raise
         log.info("The report leaves out speakers: %s", error)
-        return table, gold, None
-
-
-def _add_gold(table: VoteTable, path: Path, layout: Layout) -> tuple[VoteTable, Gold]:
-    known = read_gold_answers(path, layout, list(table.classes))
-    fixed = list(table.classes) if layout.rules or layout.class_columns else layout.classes
-    # No label holds our own separator, so gold may use it whatever the votes use.
-    ours = known.rows.iloc[:, 1].str.contains(SEPARATOR, regex=False).any()
-    separator = SEPARATOR if ours else layout.separator
-    _refuse_blanks(known, table)
-    voted = len(table.classes)
-    table, gold = code_gold(known.rows, str(path), table, separator=separator, classes=fixed)
-    refuse_gaps(known, table.classes[voted:])
-    notes = [*known.notes, *([f"Skips: {known.skips:,}."] if known.skips else [])]
-    return table._replace(account=(*table.account, *(f"{path.name}: {n}" for n in notes))), gold
-
-
-def _refuse_blanks(gold: Answers, table: VoteTable) -> None:
-    """Where each vote is for one class of several, a partly filled column may be unfinished."""
-    blank, chosen = gold.rows.iloc[:, 1] == "", table.votes.chosen
-    if blank.any() and not blank.all() and chosen.shape[1] > 1 and (chosen.sum(1) == 1).all():
-        raise InputError(
-            f"{gold.table.source}, row {blank.idxmax()}: is empty, though every vote has one "
-            "label; give --skip='' if its label is not known, or write [] for no label"
-        )
+        return tables, gold, None
 
 
 def _speaker_table(given: VoteInput, votes: Table, corpus: Path | None, layout: Layout) -> Table:

@@ -38,12 +38,12 @@ class Problem(NamedTuple):
 
 
 def pose(
-    votes: Votes, gold: Gold, count_none: bool = False
+    votes: Votes, gold: Gold, exclusive: bool, count_none: bool = False
 ) -> tuple[Problem, np.ndarray, np.ndarray]:
     """The problem, and the codes that its items and its classes have in `votes`.
 
-    Where no answer has two labels the classes exclude each other, and an empty answer is one
-    more class, which comes last and has no code. `count_none` adds that class to any data.
+    Where the classes are `exclusive`, an empty answer is one more class, which comes last and has
+    no code. `count_none` adds that class to any data.
     """
     per_item = np.bincount(votes.item, minlength=gold.item.max(initial=0) + 1)
     voted = per_item > 0
@@ -54,7 +54,6 @@ def pose(
     answers = np.concatenate([sets, gold.chosen])
     classes = np.flatnonzero(answers.any(0))
     answers = answers[:, classes]
-    exclusive = bool((answers.sum(1) <= 1).all())
     if (exclusive or count_none) and (len(classes) < 2 or not answers.any(1).all()):
         answers = np.column_stack([answers, ~answers.any(1)])
 

@@ -1,4 +1,4 @@
-"""An aggregator's result as pandas objects."""
+"""The results on all of a file's questions, side by side."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,148 +6,110 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from madjax.aggregation import diagnostics
-from madjax.aggregation.aggregators import Estimate, estimate_shares
-from madjax.aggregation.diagnostics import Rate
-from madjax.answers.gold import Gold
-from madjax.answers.labels import join_labels
-from madjax.answers.votes import VoteTable
-from madjax.errors import some_of
-
-# So few votes with several labels may be slips in single-label data.
-_STRAY_SHARE = 0.01
+from madjax.aggregation.class_result import ClassResult
+from madjax.aggregation.ratings import RatingResult
+from madjax.answers.labels import SEPARATOR
+from madjax.questions import Question
 
 
 @dataclass(frozen=True, repr=False)
 class Aggregation:
-    """Each table is computed when first asked for."""
+    """Each table is computed when first asked for, and is None where no question has one."""
 
-    method: str
-    table: VoteTable
-    gold: Gold | None
-    estimate: Estimate
+    questions: tuple[Question, ...]
+    parts: tuple[ClassResult | RatingResult, ...]  # one for each question
 
     def __repr__(self) -> str:
         return "\n".join(self.account)
 
     @property
     def kind(self) -> str:
-        """What the data was taken for."""
-        return "single-label" if self.estimate.exclusive else "multi-label"
+        """That of all questions, or "mixed"."""
+        kinds = {question.kind for question in self.questions}
+        return kinds.pop() if len(kinds) == 1 else "mixed"
 
     @property
     def converged(self) -> bool:
-        return self.estimate.converged
+        return all(part.converged for part in self.parts)
 
     @cached_property
-    def labels(self) -> pd.Series:
+    def labels(self) -> pd.Series | None:
         """By item: its class, or its classes joined by a bar. An item nobody saw has no row."""
-        seen = ~self._unlabelled
-        chosen, classes = self.estimate.chosen.compress(seen, axis=0), self.table.classes
-        item, label = np.divmod(np.flatnonzero(chosen), max(len(classes), 1))
-        one_each = self.estimate.exclusive and np.array_equal(item, np.arange(len(chosen)))
-        labels = classes[label] if one_each else join_labels(chosen, classes)
-        return pd.Series(labels, self._items[seen], name="labels")
+        each = [part.labels for part in self.parts if isinstance(part, ClassResult)]
+        if len(each) < 2:
+            return each[0] if each else None
+        table = pd.concat(each, axis="columns", sort=True).fillna("")
+        joined = [SEPARATOR.join(filter(None, row)) for row in table.to_numpy()]
+        return pd.Series(joined, table.index, name="labels")
 
     @cached_property
-    def probabilities(self) -> pd.DataFrame:
+    def probabilities(self) -> pd.DataFrame | None:
         """By item and class: the chance that the label is true."""
-        return pd.DataFrame(self.estimate.probabilities, self._items, self.table.classes)
+        return _beside([p.probabilities for p in self.parts if isinstance(p, ClassResult)])
 
     @cached_property
-    def shares(self) -> pd.DataFrame:
-        """By item and class: the expected share of all annotators who would choose it."""
-        shares = estimate_shares(self.table.votes, len(self._items), self.method)
-        return pd.DataFrame(shares, self._items, self.table.classes)
+    def ratings(self) -> pd.DataFrame | None:
+        """By item: each rating question's estimate, and the ends of its 95% interval."""
+        return _beside([part.ratings for part in self.parts if isinstance(part, RatingResult)])
+
+    @cached_property
+    def shares(self) -> pd.DataFrame | None:
+        """By item and class or step: the expected share of all annotators who would choose it."""
+        return _beside([part.shares for part in self.parts if part.shares is not None])
 
     @cached_property
     def annotators(self) -> pd.DataFrame:
-        """Votes, leniency, and rates with 95% intervals: over all classes, then for each."""
-        votes, names = self.table.votes, self.table.annotators
-        columns = {
-            "votes": np.bincount(votes.annotator, minlength=len(names)),
-            "leniency": diagnostics.leniency(votes, len(names)),
-        }
-        overall = _rate_columns(*(rate.pooled(1) for rate in self._rates))
-        by_class = _rate_columns(*self._rates)
-        for k, name in enumerate(self.table.classes):
-            overall |= {f"{key}[{name}]": values[:, k] for key, values in by_class.items()}
-        return pd.DataFrame(columns | overall, names.rename("annotator"))
+        """With several questions: votes, quality and flags over all, then `column[QUESTION]`."""
+        tables = [part.annotators for part in self.parts]
+        if len(tables) == 1:
+            return tables[0]
+        named = [
+            table.rename(columns={c: f"{c}[{question.name}]" for c in table if "[" not in c})
+            for table, question in zip(tables, self.questions, strict=True)
+        ]
+        return pd.concat([_overall(tables), *named], axis="columns")
 
     @cached_property
     def agreement(self) -> pd.DataFrame:
-        """By class: Krippendorff's alpha, and what is needed to read it."""
-        found = diagnostics.agreement(self.table.votes, len(self._items))
-        note = np.select(
-            [np.isnan(found.raw), np.isnan(found.alpha)],
-            ["Undefined: no item has two votes", "Undefined: no variation"],
-            "",
-        )
-        columns = {
-            "alpha": found.alpha,
-            "raw_agreement": found.raw,
-            "prevalence": found.prevalence,
-            "items_labelled": self.estimate.chosen.sum(0),
-            "note": note,
-        }
-        return pd.DataFrame(columns, self.table.classes.rename("class"))
+        return pd.concat([part.agreement for part in self.parts])
 
     @cached_property
     def review(self) -> pd.DataFrame:
-        """Every item, the most worth another vote first, marked as unlabelled, tie or gold."""
-        status = np.where(self._unlabelled, "unlabelled", np.where(self.estimate.tied, "tie", ""))
-        status[self.gold.item if self.gold else []] = "gold"
-        votes = np.bincount(self.table.votes.item, minlength=len(self._items))
-        worth = diagnostics.worth_of_a_vote(self.estimate.probabilities, *self._rates).round(6)
-        table = pd.DataFrame({"votes": votes, "worth": worth, "status": status}, self._items)
-        return table.iloc[np.lexsort((votes, status == "gold", -worth, ~self._unlabelled))]
+        """Every item, the most worth another vote first; with several questions, once for each."""
+        if len(self.parts) == 1:
+            return self.parts[0].review
+        tables = [part.review.assign(question=part.table.question.name) for part in self.parts]
+        # Worth is not comparable between kinds, so the questions' lists are dealt together.
+        turn = np.concatenate([np.arange(len(table)) for table in tables])
+        return pd.concat(tables).iloc[turn.argsort(kind="stable")]
 
     @cached_property
     def account(self) -> tuple[str, ...]:
         """What was read and done, in sentences."""
-        found = self.estimate
-        why = "no answer has two labels" if found.exclusive else "an item may have several labels"
-        several = self.table.votes.item[self.table.votes.chosen.sum(1) > 1]
-        if 0 < len(several) < _STRAY_SHARE * len(self.table.votes.item):
-            why += (
-                f". Few votes do ({len(several):,}, on {some_of(self.table.items[several])}); "
-                "if those are slips, mend them and the data counts as single-label"
-            )
-        lines = [*self.table.account, f"Taken as {self.kind}: {why}."]
-        ending = "converged" if found.converged else "had not converged when it stopped"
-        rounds = f", which {ending} at round {found.rounds}" if found.rounds else ""
-        lines.append(f"Method: {self.method}{rounds}.")
-        if np.bincount(self.table.votes.item).max() < 2:
-            lines.append("No item has two votes, so annotators cannot be compared.")
-        if found.tied.any():
-            lines.append(f"Items with a tie: {found.tied.sum():,}.")
-        if self._unlabelled.any():
-            lines.append(f"Items left unlabelled, as nobody saw them: {self._unlabelled.sum():,}.")
+        lines: list[str] = []
+        for question, part in zip(self.questions, self.parts, strict=True):
+            lines += [f"Question {question.name!r}:"] * (len(self.parts) > 1) + list(part.account)
         return tuple(lines)
 
-    @cached_property
-    def _items(self) -> pd.Index:
-        return self.table.items.rename("item")
 
-    @cached_property
-    def _unlabelled(self) -> np.ndarray:
-        unlabelled = np.ones(len(self._items), bool)
-        unlabelled[self.table.votes.item] = False
-        unlabelled[self.gold.item if self.gold else []] = False
-        return unlabelled
-
-    @cached_property
-    def _rates(self) -> tuple[Rate, Rate]:
-        return diagnostics.annotator_rates(
-            self.table.votes, self.estimate.probabilities, len(self.table.annotators)
-        )
+def _beside(tables: list[pd.DataFrame]) -> pd.DataFrame | None:
+    return pd.concat(tables, axis="columns") if tables else None
 
 
-def _rate_columns(sensitivity: Rate, specificity: Rate) -> dict[str, np.ndarray]:
-    return {
-        name + suffix: values
-        for name, rate in (("sensitivity", sensitivity), ("specificity", specificity))
-        for suffix, values in zip(
-            ("", "_low", "_high"), (rate.value(), *rate.interval()), strict=True
-        )
-    }
+def _overall(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    votes, quality, flags = (
+        pd.concat([table.reindex(columns=[name]) for table in tables], axis="columns")
+        for name in ("votes", "quality", "flags")
+    )
+    weights = votes.to_numpy() * quality.notna()
+    said = [
+        SEPARATOR.join(row).split(SEPARATOR)
+        for row in flags.astype(object).fillna("").to_numpy(str)
+    ]
+    return pd.DataFrame(
+        {
+            "votes": votes.sum(axis="columns"),
+            "quality": (quality * weights).sum(axis="columns") / weights.sum(axis="columns"),
+            "flags": [SEPARATOR.join(dict.fromkeys(filter(None, own))) for own in said],
+        }
+    )

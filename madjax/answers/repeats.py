@@ -1,4 +1,4 @@
-"""Settles what counts as one vote: rows that repeat, and slips of the hand."""
+"""Settles what counts as one vote: rows that repeat, and votes with a label too many."""
 
 from typing import NamedTuple
 
@@ -10,16 +10,13 @@ from madjax.errors import InputError, some_of
 # For rows that share an item and an annotator. distinct: each different answer is one vote.
 # keep: every row is a vote. merge: together they are one vote for all their labels.
 REPEAT_RULES = ("distinct", "keep", "merge")
-_MOST_STRAYS = 0.01  # of the votes that have any label
-_FEWEST_VOTES = 20  # Among fewer, even one double tick is no rarity.
-_MOST_SECONDED = 0.1
 
 
 class CodedRows(NamedTuple):
     item: np.ndarray  # [V] int32
     annotator: np.ndarray  # [V] int32
     answer: np.ndarray  # [V] index into `sets`
-    sets: np.ndarray  # [S, K] bool
+    sets: np.ndarray  # [S, K] bool, or [S, 1] ratings
 
     def take(self, rows: np.ndarray) -> "CodedRows":
         return CodedRows(self.item[rows], self.annotator[rows], self.answer[rows], self.sets)
@@ -66,20 +63,6 @@ def settle_repeats(rows: CodedRows, rule: str) -> tuple[CodedRows, int, list[str
             "each row holds one label of a larger answer, give --repeats=merge."
         )
     return rows.take(new_answer), repeats, notes
-
-
-def find_strays(rows: CodedRows) -> np.ndarray:
-    """The votes with several labels, if they are rare and other annotators seldom give the same."""
-    ticks, none = rows.sets.sum(1), np.zeros(0, int)
-    if ticks.max() < 2:
-        return none
-    given = np.bincount(rows.answer, minlength=len(ticks))
-    labelled, several = given[ticks > 0].sum(), given[ticks > 1].sum()
-    if labelled < _FEWEST_VOTES or several > max(1, _MOST_STRAYS * labelled):
-        return none
-    strays = np.flatnonzero((ticks > 1)[rows.answer])
-    _, alike = np.unique([rows.item[strays], rows.answer[strays]], axis=1, return_counts=True)
-    return strays if alike[alike > 1].sum() <= _MOST_SECONDED * several else none
 
 
 def split_votes(rows: CodedRows, which: np.ndarray) -> CodedRows:

@@ -123,12 +123,12 @@ def _read_annotations(path: Path, utterances: pd.DataFrame, listed_in: str) -> V
     try:
         answers = read_answers(path, layout)
         # The bias model learns one answer per annotator and item, however many rows hold it.
-        table = _without_idle(code_answers(answers, layout.separator, "merge"))
+        table = _without_idle(code_answers(answers, layout, "merge")[0])
     except InputError as error:
         if " --" not in str(error):
             raise
         raise InputError(f"{error}. A corpus takes such flags as keys of {LAYOUT_FILE}") from None
-    items = answers.rows.iloc[:, 0]
+    items = answers[0].rows.iloc[:, 0]
     for row, item in items[~items.isin(utterances["item"])].head(1).items():
         alike = [own for own in utterances["item"] if label_key(own) == label_key(item)]
         hint = f", which has {alike[0]!a} and not {item!a}" if alike else ""

@@ -14,8 +14,8 @@ def frame_of(*rows):
 
 
 def problem_of(frame):
-    votes = code_votes(frame, "test").votes
-    return pose(votes, Gold(np.zeros(0, int), votes.chosen[:0]))[0]
+    votes, *_, question, _ = code_votes(frame, "test")
+    return pose(votes, Gold(np.zeros(0, int), votes.chosen[:0]), question.kind == "single-label")[0]
 
 
 def simulate(kind, seed=0, items=60, annotators=8, per_item=4, classes=3):

@@ -62,7 +62,7 @@ def test_a_few_empty_votes_leave_the_classes_exclusive():
     frame.loc[frame["item"] == 0, "labels"] = ""
     result = aggregate(frame, "vote")
     assert result.kind == "single-label"
-    assert result.labels[0] == "" and result.labels[1:].isin(result.table.classes).all()
+    assert result.labels[0] == "" and result.labels[1:].isin(result.questions[0].classes).all()
 
 
 def test_unused_items_annotators_and_classes_change_nothing():
@@ -142,4 +142,6 @@ def test_training_targets_come_from_the_given_votes_alone(method):
     votes = code_votes(frame, "test").votes
     targets = training_targets(Votes(*(part[votes.item >= 10] for part in votes)), 70, method)
     assert targets.dtype == np.float32 and not targets[:10].any()
-    assert (targets[10:] == aggregate(frame[frame["item"] >= 10], method).estimate.chosen).all()
+    assert (
+        targets[10:] == aggregate(frame[frame["item"] >= 10], method).parts[0].estimate.chosen
+    ).all()

@@ -23,7 +23,7 @@ from tests.aggregation.simulated import frame_of, problem_of, simulate
 def test_labels_beat_voting_and_dawid_skene_when_annotators_give_few_votes(kind):
     frame, truth = simulate(kind, items=1000, annotators=250, per_item=5)
     wrong = {
-        method: (aggregate(frame, method).estimate.chosen != truth).mean()
+        method: (aggregate(frame, method).parts[0].estimate.chosen != truth).mean()
         for method in ("auto", "vote", "ds")
     }
     assert wrong["auto"] < 0.9 * min(wrong["vote"], wrong["ds"])

@@ -75,7 +75,7 @@ def test_equals_dense_em_over_all_label_sets(method, monkeypatch):
 @pytest.mark.parametrize("method", ["dds", "adds_shared"])
 def test_thirty_labels_need_no_table_of_all_sets(method):
     frame, truth = simulate("multi", classes=30, per_item=6)
-    assert (aggregate(frame, method).estimate.chosen == truth).mean() > 0.9
+    assert (aggregate(frame, method).parts[0].estimate.chosen == truth).mean() > 0.9
 
 
 def test_too_many_links_are_refused(monkeypatch):

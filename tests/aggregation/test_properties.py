@@ -36,12 +36,12 @@ def any_votes(kind):
 def test_any_votes_give_probabilities_and_labels_that_agree(method, kind, data):
     frame = data.draw(any_votes(kind))
     result = aggregate(frame, method)
-    chances, chosen = result.probabilities.to_numpy(), result.estimate.chosen
+    chances, chosen = result.probabilities.to_numpy(), result.parts[0].estimate.chosen
     assert result.labels.index.tolist() == sorted(set(frame["item"]))
     for values in (chances, result.shares.to_numpy()):
         assert ((values >= 0) & (values <= 1 + 1e-5)).all()
     if kind == "multi" or method == "any":
-        ticked = aggregate(frame, "any").estimate.chosen
+        ticked = aggregate(frame, "any").parts[0].estimate.chosen
         assert_array_equal(chosen, ticked & (chances > 0.5 + 1e-6))
     else:
         assert_allclose(chances[chosen], chances.max(1), atol=1e-5)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from madjax.aggregation import aggregate, aggregate_table
-from madjax.answers.layouts import read_votes
+from madjax.answers.layouts import Layout, read_votes
 from madjax.answers.votes import code_votes
 from madjax.data_tools.corpora import duan
 from madjax.errors import InputError
@@ -55,7 +55,9 @@ def test_accuracy_equals_the_authors(real_data, name, method, column):
 
 
 def test_dawid_and_skenes_own_table_with_repeated_ratings(real_data):
-    table = read_votes(real_data / "votes/ds1979_anaesthetists/annotations.csv", repeats="keep")
+    table = read_votes(
+        real_data / "votes/ds1979_anaesthetists/annotations.csv", Layout(repeats="keep")
+    )
     result = aggregate_table(table, "ds")
     assert result.annotators["votes"].tolist() == [135, 45, 45, 45, 45]
     assert result.converged and np.isfinite(result.probabilities).all(axis=None)

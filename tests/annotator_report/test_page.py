@@ -19,13 +19,15 @@ def test_the_report_is_self_contained_and_keeps_text_as_text():
 
 def test_heatmaps_by_hand():
     frame = frame_of(("u", "a", "x|y"), ("v", "a", "x"), ("w", "a", ""), ("u", "b", "x"))
-    result, classes = aggregate(frame, "vote"), np.arange(2)
+    result, classes = aggregate(frame, "vote").parts[0], np.arange(2)
     together = panels.co_occurrence(result, classes).values
     np.testing.assert_allclose(together, [[np.nan, 1 / 3], [1, np.nan]])
     of_x, _ = panels.who_gives_what(result, classes, pd.Series(["s", "t", "t"]))
     np.testing.assert_allclose(of_x.values, [[1, 0.5], [1, np.nan]])
     single = aggregate(frame_of(("u", "a", "x"), ("u", "b", "x"), ("u", "c", "y")), "vote")
-    np.testing.assert_allclose(panels.co_occurrence(single, classes).values, [[0.5, 0.5], [1, 0]])
+    np.testing.assert_allclose(
+        panels.co_occurrence(single.parts[0], classes).values, [[0.5, 0.5], [1, 0]]
+    )
 
 
 def test_the_report_stays_small_with_many_annotators_and_classes():

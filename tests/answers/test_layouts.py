@@ -57,6 +57,7 @@ def test_an_anonymous_form_has_an_annotator_per_row(tmp_path):
     assert table.account == (
         "2 rows: 3 votes on 2 items by 2 annotators, in 2 classes, with 0 repeats and 0 skips.",
         "Classes: 'joy', 'sad'.",
+        "Taken as multi-label: an item may have several; --kind overrules it.",
         "Columns of items: 'Clip 1', 'Clip 2'.",
         "Columns passed over: 'Timestamp'.",
         "Empty cells, taken as not looked at: 1.",
@@ -228,14 +229,14 @@ def test_gold_as_labels_ticks_or_ratings(tmp_path, gold):
     (tmp_path / "gold.csv").write_text(gold)
     layout = {"rules": ["low=s<2", "high=s>4"]}
     given = VoteInput(tmp_path / "votes.csv", layout, gold=tmp_path / "gold.csv")
-    assert read_vote_input(given)[1].chosen.tolist() == [[True, False]]
+    assert read_vote_input(given)[1][0].chosen.tolist() == [[True, False]]
 
 
 def gold_of(folder, gold, votes=LONG, **layout):
     (folder / "votes.csv").write_text(votes)
     (folder / "gold.csv").write_text(gold)
     given = VoteInput(folder / "votes.csv", layout, gold=folder / "gold.csv")
-    table, known, _ = read_vote_input(given)
+    [table], [known], _ = read_vote_input(given)
     return dict(zip(table.items[known.item], join_labels(known.chosen, table.classes), strict=True))
 
 
@@ -269,7 +270,7 @@ def test_gold_may_use_our_separator_or_the_votes(tmp_path, labels):
     (tmp_path / "votes.csv").write_text("item,annotator,labels\nu,a,x;y")
     (tmp_path / "gold.csv").write_text(f"item,labels\nu,{labels}")
     given = VoteInput(tmp_path / "votes.csv", {"separator": ";"}, gold=tmp_path / "gold.csv")
-    assert read_vote_input(given)[1].chosen.tolist() == [[True, True]]
+    assert read_vote_input(given)[1][0].chosen.tolist() == [[True, True]]
 
 
 @pytest.mark.parametrize(

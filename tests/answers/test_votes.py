@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 from madjax.answers import labels as labels_module
 from madjax.answers.gold import code_gold
 from madjax.answers.ids import code_ids, rank_numbers
+from madjax.answers.kinds import Stated
 from madjax.answers.labels import distinct_sets, join_labels
 from madjax.answers.layouts import Layout, read_votes
 from madjax.answers.repeats import REPEAT_RULES
@@ -15,8 +16,9 @@ from madjax.answers.votes import COLUMNS, code_votes
 from madjax.errors import InputError
 
 
-def code(*rows, **options):
-    return code_votes(pd.DataFrame(rows, columns=list(COLUMNS)), "votes", **options)
+def code(*rows, classes=None, **options):
+    frame = pd.DataFrame(rows, columns=list(COLUMNS))
+    return code_votes(frame, "votes", Stated(classes=classes), **options)
 
 
 def rows_of(table):
@@ -201,7 +203,7 @@ def test_ranks_agree_with_numpy(numbers):
 
 @pytest.mark.parametrize(
     ("singles", "doubles", "split"),
-    [(30, "u", True), (300, "uv", True), (5, "u", False), (30, "uv", False), (300, "uu", False)],
+    [(30, "u", True), (300, "uv", True), (5, "u", False), (300, "uu", False)],
 )
 def test_only_rare_double_ticks_that_nobody_seconds_are_split(singles, doubles, split):
     rows = [(f"i{n}", "a", "x") for n in range(singles)]
@@ -209,7 +211,7 @@ def test_only_rare_double_ticks_that_nobody_seconds_are_split(singles, doubles, 
     halves = [(item, f"b{n}", label) for n, item in enumerate(doubles) for label in "xy"]
     table = code(*whole)
     assert rows_of(table) == sorted(rows + halves if split else whole)
-    assert ("Rare votes with several labels" in table.account[-1]) == split
+    assert ("Votes with several labels" in table.account[-1]) == split
     assert rows_of(code(*whole, repeats="merge")) == sorted(whole)
 
 

@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from madjax.answers.kinds import Stated, stated_of
 from madjax.answers.labels import distinct_sets, label_key
 from madjax.answers.layouts.layout import Layout
-from madjax.answers.layouts.ratings import apply_rules
+from madjax.answers.layouts.questions import rows_by_question
+from madjax.answers.layouts.rules import apply_rules
 from madjax.answers.layouts.strays import refuse_second_header
 from madjax.answers.layouts.ticks import read_ticks
-from madjax.answers.votes import VoteTable, code_votes
+from madjax.answers.votes import VoteTable, aligned, check_excluded, code_votes
 from madjax.errors import InputError
+from madjax.questions import RATING
 from madjax.tables import Table
 from madjax.tables.spoilt import ERROR
 
@@ -26,33 +29,46 @@ class Selection(NamedTuple):
     """A row per answer, by its row number in the file."""
 
     ids: pd.DataFrame  # the item, and the annotator unless it is gold
-    cells: pd.DataFrame  # one column of labels, a column per class, or a column per scale
+    cells: pd.DataFrame  # a column per question, per class, or per scale that rules read
     skipped: np.ndarray  # [rows] bool
     notes: list[str]
+    question: pd.Series | None = None  # each row's, where a column names it
 
 
 class Answers(NamedTuple):
+    """Those to one question."""
+
     table: Table
     rows: pd.DataFrame  # the item, the annotator unless it is gold, and the labels
-    classes: Sequence[str] | None  # where the layout fixes them
+    stated: Stated
     skips: int
     notes: tuple[str, ...]
 
 
-def code_answers(answers: Answers, separator: str, repeats: str) -> VoteTable:
-    table = code_votes(
-        answers.rows,
-        answers.table.source,
-        separator=separator,
-        classes=answers.classes,
-        repeats=repeats,
-        rows_read=len(answers.table.cells),
-        skips=answers.skips,
-    )
-    refuse_second_header(answers.table.source, answers.rows, (table.items, table.annotators))
-    if answers.classes is None:
-        refuse_gaps(answers, table.classes)
-    return table._replace(account=(*table.account, *answers.notes))
+def code_answers(
+    questions: Sequence[Answers], layout: Layout, usual_repeats: str = "distinct"
+) -> list[VoteTable]:
+    """A table for each question, all with the same items and annotators."""
+    tables, source = [], questions[0].table.source
+    if layout.exclude:
+        check_excluded(layout.exclude, pd.concat([q.rows.iloc[:, 1] for q in questions]), source)
+    for answers in questions:
+        table = code_votes(
+            answers.rows,
+            source if len(questions) == 1 else f"{source}, question {answers.stated.name!r}",
+            answers.stated,
+            separator=layout.separator,
+            repeats=layout.repeats,
+            usual_repeats=usual_repeats,
+            exclude=layout.exclude,
+            rows_read=len(answers.table.cells),
+            skips=answers.skips,
+        )
+        refuse_second_header(source, answers.rows, (table.items, table.annotators))
+        if answers.stated.classes is None:
+            refuse_gaps(answers, table.classes)
+        tables.append(table._replace(account=(*table.account, *answers.notes)))
+    return aligned(tables)
 
 
 def refuse_gaps(answers: Answers, classes: Iterable[str]) -> None:
@@ -66,8 +82,37 @@ def refuse_gaps(answers: Answers, classes: Iterable[str]) -> None:
             )
 
 
-def interpret(table: Table, selection: Selection, layout: Layout) -> Answers:
-    ids, cells, skipped, notes = selection
+def interpret(table: Table, selection: Selection, layout: Layout) -> list[Answers]:
+    """The answers to each question. The notes on the file go with the first."""
+    parts = _by_question(table, selection, layout)
+    found: list[Answers] = []
+    for stated in stated_of(list(parts), layout.kind, layout.classes):
+        notes = [] if found else [*table.notes, *selection.notes]
+        found.append(_answers(table, parts[stated.name]._replace(notes=notes), layout, stated))
+    return found
+
+
+def _by_question(table: Table, selection: Selection, layout: Layout) -> dict[str, Selection]:
+    ids, cells, skipped, notes, question = selection
+    joint = layout.class_columns or layout.rules  # The columns make up one answer.
+    if question is None and joint:
+        return {"labels": selection}
+    if question is None:
+        return {name: selection._replace(cells=cells[[name]]) for name in cells.columns}
+    if cells.shape[1] > 1 and not joint:
+        raise InputError("--question goes with one column of labels, and --labels names several")
+    return {
+        name: Selection(ids[rows], cells[rows], skipped[rows], notes)
+        for name, rows in rows_by_question(question, table.source).items()
+    }
+
+
+def _answers(table: Table, selection: Selection, layout: Layout, stated: Stated) -> Answers:
+    ids, cells, skipped, notes, _ = selection
+    if stated.kind == RATING and (layout.class_columns or layout.rules):
+        raise InputError(
+            "--class-columns and --rule make classes; for ratings, name their columns in --labels"
+        )
     skipped = skipped | _marked(cells, layout.skip)
     classes: list[str] | None = None
     if layout.class_columns:
@@ -86,7 +131,8 @@ def interpret(table: Table, selection: Selection, layout: Layout) -> Answers:
     if layout.none:
         labels = labels.mask(_marked(cells, layout.none), "[]")
     rows = pd.concat([ids, labels], axis="columns")
-    return Answers(table, rows, layout.classes or classes, skips, (*table.notes, *notes))
+    stated = stated._replace(classes=stated.classes or classes)
+    return Answers(table, rows, stated, skips, tuple(notes))
 
 
 def _marked(cells: pd.DataFrame, marks: Sequence[str]) -> np.ndarray:

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from madjax.answers.labels import SEPARATOR
-from madjax.answers.layouts.ratings import Rule, parse_rule
+from madjax.answers.layouts.rules import Rule, parse_rule
 from madjax.errors import InputError, some_of
 from madjax.tables.text import read_text
 
 LAYOUT_FILE = "layout.toml"
-_LISTS = ("classes", "annotator_columns", "item_columns", "class_columns", "rules", "skip", "none")
+_LISTS = (
+    *("classes", "annotator_columns", "item_columns", "class_columns"),
+    *("rules", "skip", "none", "kind", "exclude"),
+)
 
 
 class Layout(NamedTuple):
@@ -19,7 +22,9 @@ class Layout(NamedTuple):
 
     item: str | None = None
     annotator: str | None = None
-    labels: str | None = None
+    labels: str | None = None  # a pattern for `Table.matching`: a column for each question
+    question: str | None = None  # a column that names each row's question
+    kind: Sequence[str] = ()  # KIND for all questions, or QUESTION=KIND
     annotator_columns: Sequence[str] = ()  # these three hold patterns for `Table.matching`
     item_columns: Sequence[str] = ()
     class_columns: Sequence[str] = ()
@@ -29,6 +34,8 @@ class Layout(NamedTuple):
     skip: Sequence[str] = ()  # answers that are no vote
     none: Sequence[str] = ()  # answers that are a vote for no label
     sheet: str | None = None
+    repeats: str | None = None  # one of `repeats.REPEAT_RULES`
+    exclude: Sequence[str] = ()  # annotators whose votes are left out
 
     @property
     def item_names(self) -> list[str]:
@@ -79,6 +86,10 @@ def read_layout(corpus: Path) -> Layout:
     fields: dict[str, Any] = {}
     for key, value in settings.items():
         name = key.replace("-", "_")
+        if name == "kind" and isinstance(value, dict):
+            value = [f"{question}={kind}" for question, kind in value.items()]
+        if name == "labels" and isinstance(value, list):
+            value = ",".join(map(str, value))
         if name not in Layout._fields:
             keys = some_of((field.replace("_", "-") for field in Layout._fields), 20)
             raise InputError(f"{path}: unknown key {key!r}; choose {keys}")

@@ -1,10 +1,12 @@
 """Reads a file of votes or gold, in any format and layout."""
 
 import re
-from collections.abc import Sequence
 from itertools import chain, islice
 from pathlib import Path
 
+import pandas as pd
+
+from madjax.answers.labels import SEPARATOR, label_key
 from madjax.answers.layouts import label_studio
 from madjax.answers.layouts.answers import Answers, code_answers, interpret
 from madjax.answers.layouts.layout import Layout
@@ -12,6 +14,7 @@ from madjax.answers.layouts.long import select_long
 from madjax.answers.layouts.wide import select_wide
 from madjax.answers.votes import VoteTable
 from madjax.errors import InputError, some_of
+from madjax.questions import RATING, Question
 from madjax.tables import Table, column_key, load_table
 from madjax.tables.grid import Sought
 from madjax.tables.reading import JSON, records_table
@@ -22,11 +25,13 @@ _GOLD = (*_STANDARD.label_names, "true_label", "gold")
 _ABOUT_ITEMS = ("conversation", "split", "audio", "video", "listener_video", "start", "end", "text")
 
 
-def read_votes(path: Path, layout: Layout = _STANDARD, repeats: str = "distinct") -> VoteTable:
-    return code_answers(read_answers(path, layout), layout.separator, repeats)
+def read_votes(path: Path, layout: Layout = _STANDARD) -> VoteTable:
+    """Of a file that holds one question."""
+    [table] = code_answers(read_answers(path, layout), layout)
+    return table
 
 
-def read_answers(path: Path, layout: Layout, speaker: str = "speaker") -> Answers:
+def read_answers(path: Path, layout: Layout, speaker: str = "speaker") -> list[Answers]:
     """No wildcard takes the column `speaker`, or another of the utterances' standard columns."""
     layout.check()
     table, layout = _load(path, layout, _sought(layout))
@@ -41,26 +46,57 @@ def read_answers(path: Path, layout: Layout, speaker: str = "speaker") -> Answer
     return interpret(table, select_long(table, ids, layout, spared), layout)
 
 
-def read_gold_answers(path: Path, votes: Layout, classes: Sequence[str]) -> Answers:
-    """A row per item. Its columns have the standard names or the votes', or are the `classes`."""
-    layout = Layout(votes.item, labels=votes.labels, rules=votes.rules, skip=votes.skip)
+def read_gold_answers(
+    path: Path, votes: Layout, question: Question, alone: bool = True
+) -> Answers | None:
+    """A row per item. Its columns have the standard names or the votes', or are the classes.
+
+    Unless the question is `alone`, they may also be a column of its name, the votes' column of
+    questions, or labels written QUESTION:CLASS; and None stands for no gold on it.
+    """
+    layout = Layout(votes.item, rules=votes.rules, skip=votes.skip)
     ratings = [rule.column for rule in layout.parsed_rules]
-    items, labels = [*layout.item_names, *_STANDARD.item_names], [*layout.label_names, *_GOLD]
-    table, layout = _load(path, layout, [items, labels, *ratings])
-    ids = [table.need(*items)]
+    items = [*layout.item_names, *_STANDARD.item_names]
+    labels = [question.name, *votes.label_names, *_GOLD]
+    table, layout = _load(path, layout._replace(labels=votes.labels), [items, labels, *ratings])
+    ids, classes = [table.need(*items)], list(map(str, question.classes))
     ticks = list(map(table.find, classes))
-    ticked = bool(ticks) and all(ticks)
-    found = dict.fromkeys(filter(None, map(table.find, labels)))
+    ticked = alone and bool(ticks) and all(ticks)
+    by_row = votes.question and table.find(votes.question)
+    own = not alone and table.find(question.name)
+    others = labels if alone or by_row else _GOLD
+    found = [own] if own else dict.fromkeys(filter(None, map(table.find, others)))
     named = [name for name in found if not (ticked and name in ticks)]
     if len(named) > 1:
         raise InputError(f"{path}: any of {some_of(named)} could be the gold; rename all but one")
     if named:
-        layout = layout._replace(labels=named[0], rules=(), none=votes.none)
+        none = () if question.kind == RATING else votes.none
+        layout = layout._replace(labels=named[0], rules=(), none=none, question=by_row or None)
     elif ticked:
-        layout = layout._replace(class_columns=classes, rules=())
+        layout = layout._replace(class_columns=classes, rules=(), labels=None)
+    elif not alone:
+        return None
     elif not ratings:
         table.need("labels", advice="gold needs that, or a column of 1 and 0 for each class")
-    return interpret(table, select_long(table, ids, layout), layout)
+    parts = interpret(table, select_long(table, ids, layout), layout)
+    if layout.question:
+        return next(
+            (p for p in parts if label_key(p.stated.name) == label_key(question.name)), None
+        )
+    return parts[0] if alone or own else _with_prefix(parts[0], f"{question.name}:")
+
+
+def _with_prefix(gold: Answers, prefix: str) -> Answers | None:
+    """The labels that start with `prefix`, without it."""
+    own = gold.rows.iloc[:, 1].map(
+        lambda cell: SEPARATOR.join(
+            label.removeprefix(prefix)
+            for label in cell.split(SEPARATOR)
+            if label.startswith(prefix)
+        )
+    )
+    rows = pd.concat([gold.rows.iloc[:, 0], own.replace("", "[]")], axis="columns")
+    return gold._replace(rows=rows) if (own != "").any() else None
 
 
 def _sought(layout: Layout) -> Sought:
@@ -72,7 +108,8 @@ def _sought(layout: Layout) -> Sought:
         return [*named, *filter(None, [layout.annotator])]
     if layout.annotator_columns:
         return [*named, layout.item_names]
-    answers = named or [[rule.column] for rule in layout.parsed_rules] or [layout.label_names]
+    labels = [*layout.label_names, *(layout.labels or "").split(",")]
+    answers = named or [[rule.column] for rule in layout.parsed_rules] or [labels]
     return [layout.item_names, layout.annotator_names, *answers]
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from madjax.answers.labels import label_key, split_cell
 from madjax.answers.layouts.layout import Layout
-from madjax.answers.layouts.ratings import as_number
+from madjax.answers.ratings import as_number
 from madjax.errors import InputError
 from madjax.tables import column_key
 

@@ -7,8 +7,10 @@ import pandas as pd
 
 from madjax.answers.layouts.answers import Selection
 from madjax.answers.layouts.layout import Layout
+from madjax.answers.layouts.questions import question_column
 from madjax.answers.layouts.strays import odd_columns, refuse_edge_rows
 from madjax.errors import InputError, some_of
+from madjax.questions import RATING
 from madjax.tables import Table, column_key
 
 
@@ -18,16 +20,22 @@ def select_wide(table: Table, layout: Layout, spared: Collection[str]) -> Select
         raise InputError("each cell of a wide table holds one rating, so the rules need one scale")
     ids = _row_ids(table, layout)
     patterns = layout.annotator_columns or layout.item_columns
-    names = table.matching(patterns, {ids.name, *spared})
+    question = question_column(table, layout)
+    heads = [ids.name, *([] if question is None else [question.name])]
+    names = table.matching(patterns, {*heads, *spared})
     of_row, of_column, cells = _unfold(table, ids, names, layout)
 
     kind = "annotators" if layout.annotator_columns else "items"
-    notes = [f"Columns of {kind}: {some_of(names, 12)}.", *table.note_unused([ids.name, *names])]
+    notes = [f"Columns of {kind}: {some_of(names, 12)}.", *table.note_unused([*heads, *names])]
     if empty := len(ids) * len(names) - len(cells):
         notes.append(f"Empty cells, taken as not looked at: {empty:,}.")
     pair = [of_row, of_column] if layout.annotator_columns else [of_column, of_row]
-    answers = cells.to_frame(next(iter(scales.values()), "labels"))
-    return Selection(pd.concat(pair, axis="columns"), answers, np.zeros(len(cells), bool), notes)
+    rated = any(entry.casefold().rstrip("s").endswith(RATING) for entry in layout.kind)
+    answers = cells.to_frame(next(iter(scales.values()), "rating" if rated else "labels"))
+    if question is not None:
+        question = question.loc[cells.index]
+    skipped = np.zeros(len(cells), bool)
+    return Selection(pd.concat(pair, axis="columns"), answers, skipped, notes, question)
 
 
 def _row_ids(table: Table, layout: Layout) -> pd.Series:

@@ -4,6 +4,7 @@ import jinja2
 import pandas as pd
 
 from madjax.aggregation import Aggregation
+from madjax.aggregation.class_result import ClassResult
 from madjax.reports.annotators import panels
 from madjax.reports.names import shorten
 
@@ -19,9 +20,18 @@ def render_report(result: Aggregation, title: str, speakers: pd.Series | None = 
         lstrip_blocks=True,
     )
     environment.filters.update(number=panels.number, shorten=shorten, thousands="{:,}".format)
+    sections = [
+        (part, _on_classes(environment, part, speakers) if isinstance(part, ClassResult) else "")
+        for part in result.parts
+    ]
+    return environment.get_template("report.html").render(title=title, sections=sections)
+
+
+def _on_classes(
+    environment: jinja2.Environment, result: ClassResult, speakers: pd.Series | None
+) -> str:
     classes = panels.commonest_classes(result)
-    return environment.get_template("report.html").render(
-        title=title,
+    return environment.get_template("classes.html").render(
         result=result,
         classes=result.agreement.iloc[classes].reset_index().to_dict("records"),
         scatters=panels.annotator_scatters(result),

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.aggregation import Aggregation
+from madjax.aggregation.class_result import ClassResult
 from madjax.aggregation.diagnostics import ratio
 from madjax.aggregation.problem import count_pairs, count_ticks
 from madjax.answers.labels import distinct_sets
+from madjax.questions import SINGLE_LABEL
 from madjax.reports.names import shorten
 
 _CLASSES, _CLASSES_IN_DETAIL = 30, 10
@@ -52,11 +53,11 @@ def number(value: float, digits: int = 2) -> str:
     return "" if np.isnan(value) else f"{value:z.{digits}f}"
 
 
-def commonest_classes(result: Aggregation) -> np.ndarray:
+def commonest_classes(result: ClassResult) -> np.ndarray:
     return _largest(result.agreement["prevalence"].to_numpy(), _CLASSES)
 
 
-def annotator_scatters(result: Aggregation) -> list[Scatter]:
+def annotator_scatters(result: ClassResult) -> list[Scatter]:
     table = result.annotators.iloc[_largest(result.annotators["votes"].to_numpy(), _POINTS)]
 
     def scatter(title: str, shown: pd.DataFrame, x: Axis, y: Axis) -> Scatter:
@@ -81,7 +82,7 @@ def annotator_scatters(result: Aggregation) -> list[Scatter]:
     return plots
 
 
-def profiles(result: Aggregation, classes: np.ndarray) -> Profiles:
+def profiles(result: ClassResult, classes: np.ndarray) -> Profiles:
     """The most active annotators, and those whose accuracy is most surely low."""
     table = result.annotators
     active = _largest(table["votes"].to_numpy(), _PROFILES // 2)
@@ -92,12 +93,12 @@ def profiles(result: Aggregation, classes: np.ndarray) -> Profiles:
     return Profiles(names, table.reset_index().to_dict("records"))
 
 
-def co_occurrence(result: Aggregation, classes: np.ndarray) -> Heatmap | None:
+def co_occurrence(result: ClassResult, classes: np.ndarray) -> Heatmap | None:
     """Within votes; where a vote has one label, between two votes on the same item."""
     if len(classes) < 2:
         return None
     votes, names = result.table.votes, list(result.table.classes[classes])
-    if result.estimate.exclusive:
+    if result.kind == SINGLE_LABEL:
         title = "After a vote for the row's label, the per cent of the item's other votes for each"
         ticks = count_ticks(votes.item, votes.chosen[:, classes], len(result.table.items))
         partners = np.bincount(votes.item, minlength=len(ticks)) - 1
@@ -111,7 +112,7 @@ def co_occurrence(result: Aggregation, classes: np.ndarray) -> Heatmap | None:
     return _heatmap(title, names, names, values)
 
 
-def who_gives_what(result: Aggregation, classes: np.ndarray, speakers: pd.Series) -> list[Heatmap]:
+def who_gives_what(result: ClassResult, classes: np.ndarray, speakers: pd.Series) -> list[Heatmap]:
     """For each class, the share of an annotator's votes on a speaker that gave it."""
     votes, classes = result.table.votes, classes[:_CLASSES_IN_DETAIL]
     speaker_of_item, speaker_names = pd.factorize(speakers, sort=True)
@@ -128,7 +129,7 @@ def who_gives_what(result: Aggregation, classes: np.ndarray, speakers: pd.Series
     ]
 
 
-def worth_another_vote(result: Aggregation) -> list[dict[Any, Any]]:
+def worth_another_vote(result: ClassResult) -> list[dict[Any, Any]]:
     table = result.review.head(_ITEMS)
     table = table[table["status"] != "gold"]
     rows = table.assign(bar=table["worth"] / max(table["worth"].max(), 1e-9)).reset_index()

@@ -2,13 +2,13 @@
 
 import operator
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from madjax.answers.ratings import NUMBER, parse_numbers
 from madjax.errors import InputError, some_of
 from madjax.tables import column_key
 
@@ -21,10 +21,9 @@ _COMPARISONS: dict[str, Callable[..., np.ndarray]] = {
     ">": operator.gt,
     "=": operator.eq,
 }
-_NUMBER = r"[+-]?(?:\d++\.?\d*+|\.\d+)(?:[eE][+-]?\d{1,2})?"
 _RULE = re.compile(
-    rf"(?:(?P<name>[^<>=!]+)=(?!=))?\s*(?:(?P<low>{_NUMBER})\s*(?P<above><=|<))?"
-    rf"(?P<column>[^<>=]+?)(?P<sign>{'|'.join(_COMPARISONS)})\s*(?P<bound>{_NUMBER})"
+    rf"(?:(?P<name>[^<>=!]+)=(?!=))?\s*(?:(?P<low>{NUMBER})\s*(?P<above><=|<))?"
+    rf"(?P<column>[^<>=]+?)(?P<sign>{'|'.join(_COMPARISONS)})\s*(?P<bound>{NUMBER})"
 )
 
 
@@ -55,25 +54,5 @@ def apply_rules(rules: Sequence[Rule], cells: pd.DataFrame, source: str) -> np.n
     """[rows, rules] chosen, from a column of ratings for each scale."""
     if len(set(names := [rule.name for rule in rules])) < len(names):
         raise InputError(f"two rules name the same class, among {some_of(names, 12)}")
-    ratings = {column_key(str(name)): _ratings(column, source) for name, column in cells.items()}
+    ratings = {column_key(str(name)): parse_numbers(own, source) for name, own in cells.items()}
     return np.column_stack([rule.holds(ratings[column_key(rule.column)]) for rule in rules])
-
-
-def _ratings(cells: pd.Series, source: str) -> np.ndarray:
-    codes, texts = pd.factorize(cells)
-    numbers = np.array([as_number(text) for text in texts], float)[codes]
-    for row, text in cells[np.isnan(numbers)].head(1).items():
-        fault = "may have a decimal comma or a thousands comma" if "," in text else "is no number"
-        raise InputError(
-            f"{source}, row {row}: the rating {some_of([text])} under {cells.name!r} {fault}; mend "
-            f"it, or pass over such votes with --skip={some_of([text])}"
-        )
-    return numbers
-
-
-def as_number(text: str) -> float:
-    """NaN for any other text."""
-    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    if not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-        text = text.replace(",", ".")
-    return float(text) if re.fullmatch(_NUMBER, text) else np.nan

@@ -1,0 +1,75 @@
+"""Turns the cells of a column of ratings into numbers."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from madjax.answers.labels import LabelSets, label_key, split_cell
+from madjax.errors import InputError, some_of
+
+NUMBER = r"[+-]?(?:\d++\.?\d*+|\.\d+)(?:[eE][+-]?\d{1,2})?"
+_GAPS = ("", "NA", "<NA>", "N/A", "n/a", "NaN", "nan", "NULL", "null", "[]")
+_LARGEST = 1e9  # Squares are summed in float32.
+
+
+def is_gap(cells: pd.Series, classes: Sequence[Hashable] | None) -> np.ndarray:
+    """Which cells hold no rating: those that are empty, or as R and pandas save an empty one."""
+    return (cells.isna() | cells.isin(set(_GAPS) - set(classes or ()))).to_numpy()
+
+
+def parse_ratings(cells: pd.Series, source: str, classes: Sequence[Hashable] | None) -> LabelSets:
+    """The sets are the distinct ratings [S, 1], rising."""
+    values = parse_numbers(cells, source, classes).astype(np.float32)
+    place, ratings = pd.factorize(values, sort=True)
+    return LabelSets(place.astype(np.int32), ratings[:, None], pd.Index(list(classes or ())), {})
+
+
+def parse_numbers(
+    cells: pd.Series, source: str, classes: Sequence[Hashable] | None = None
+) -> np.ndarray:
+    """`classes` are the scale's steps. If they are words, those count from 1 in the order given."""
+    code, distinct = pd.factorize(cells)
+    names = list(classes or ())
+    if names:
+        steps = np.array([as_number(str(name)) for name in names])
+        steps = np.arange(1.0, len(names) + 1) if np.isnan(steps).any() else steps
+        step_of = dict(zip(map(label_key, names), steps, strict=True))
+        if len(step_of) < len(names):
+            raise InputError(f"the classes {some_of(names, 12)} name a step twice")
+        values = np.array([step_of.get(label_key(_unwrapped(cell)), np.nan) for cell in distinct])
+    else:
+        values = np.array(pd.to_numeric(np.asarray(distinct, object), errors="coerce"), float)
+        unread = np.flatnonzero(np.isnan(values))
+        values[unread] = [as_number(_unwrapped(cell)) for cell in distinct[unread]]
+    for row, cell in cells[~(np.abs(values) < _LARGEST)[code]].head(1).items():
+        fault = f"is not among the steps {some_of(names, 12)}" if names else _fault(str(cell))
+        raise InputError(
+            f"{source}, row {row}: the rating {some_of([cell])} under {cells.name!r} {fault}; mend "
+            f"it, or pass over such votes with --skip={some_of([cell])}"
+        )
+    return values[code]
+
+
+def as_number(text: str) -> float:
+    """NaN for any other text."""
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    if not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
+        text = text.replace(",", ".")
+    return float(text) if re.fullmatch(NUMBER, text) else np.nan
+
+
+def _unwrapped(cell: Hashable) -> str:
+    """Some tools save a rating as a list of one."""
+    entries = split_cell(cell, "|")
+    return str(entries[0] if len(entries) == 1 else cell)
+
+
+def _fault(text: str) -> str:
+    if re.fullmatch(r"[+-]?[\d,]+", text) and "," in text:
+        return "may have a decimal comma or a thousands comma"
+    if not np.isnan(as_number(text)):
+        return f"is beyond the limit of {_LARGEST:,.0f}"
+    return "is no number (for a scale of words, list them in order in --classes)"
