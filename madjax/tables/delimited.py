@@ -2,11 +2,13 @@
 
 import csv
 import io
+import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple, TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -14,121 +16,91 @@ import pyarrow.csv
 from madjax.errors import InputError
 from madjax.tables import grid
 from madjax.tables.formulas import unescape
-from madjax.tables.text import detect_encoding, encoding_note, open_text
+from madjax.tables.text import read_utf8
 
-_SEPARATORS = ",;\t"
 _MOST_ROW_BYTES = 16_000_000
 
 
-class _File(NamedTuple):
-    path: Path
-    encoding: str
-    separator: str
-
-
-def read_delimited(path: Path, sought: grid.Sought) -> grid.Grid:
+def read_delimited(path: Path, sought: grid.Sought, encoding: str | None) -> grid.Grid:
     """The separator is the one that shows the sought names, or else gives the most even rows."""
-    encoding = detect_encoding(path)
+    content, notes = read_utf8(path, encoding)
     csv.field_size_limit(max(csv.field_size_limit(), _MOST_ROW_BYTES))
-    with open_text(path, encoding) as text:
-        start = text.read(_MOST_ROW_BYTES).encode()
-    tops = {mark: _top_rows(start, mark) for mark in _SEPARATORS}
+    start = content[:_MOST_ROW_BYTES]
+    tops = {mark: list(islice(_rows(start, mark), grid.TOP_ROWS)) for mark in ",;\t"}
     grid.check_shape(path, 1, max((len(row) for top in tops.values() for row in top), default=0))
     headers = {mark: grid.find_header(top, sought) for mark, top in tops.items()}
-    separator = max(headers, key=lambda mark: (headers[mark].fit[0], _evenness(tops[mark])))
-    header, top = headers[separator], tops[separator]
+    mark = max(headers, key=lambda mark: (headers[mark].fit[0], _usual_width(tops[mark])))
+    header, top = headers[mark], tops[mark]
     if not header.names:
         raise InputError(f"{path}: the file is empty")
-
-    columns = _columns(_File(path, encoding, separator), max(map(len, top)))
-    first, padding = header.position + 1, [""] * (len(columns) - len(header.names))
-    names = unescape(pa.array(header.names + padding)).to_pylist()
-    columns = [unescape(column[first:]) for column in columns]
+    first = header.position + 1
+    columns = [
+        unescape(cells[first:]) for cells in _parse(path, content, mark, _usual_width(top)[1])
+    ]
+    names = unescape(pa.array(header.names)).to_pylist()
     rows = pd.RangeIndex(first + 1, first + 1 + len(columns[0]))
-    notes = encoding_note(encoding) + grid.title_note(top, header)
-    return grid.Grid(names, columns, rows, {}, notes)
+    return grid.Grid(names, columns, rows, {}, notes + grid.title_note(top, header))
 
 
-def _top_rows(start: bytes, separator: str) -> list[list[str]]:
-    text = io.TextIOWrapper(io.BytesIO(start), "utf-8")
-    return list(islice(_rows(text, separator), grid.TOP_ROWS))
-
-
-def _evenness(top: list[list[str]]) -> tuple[int, int]:
+def _usual_width(top: list[list[str]]) -> tuple[int, int]:
     """How many rows have the commonest number of cells above one, and that number."""
-    widths = [len(row) for row in top if len(row) > 1]
-    return max(((widths.count(width), width) for width in widths), default=(0, 0))
+    widths = Counter(len(row) for row in top if len(row) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 1))
 
 
-def _columns(file: _File, width: int) -> list[pa.ChunkedArray]:
-    """Arrow reads fast, but is silent on odd quotes, so Python's strict reader checks those."""
-    lines, quotes, padded = 0, 0, False
-    with open_text(file.path, file.encoding) as text:
-        while block := text.read(1 << 20) + text.readline(_MOST_ROW_BYTES):
-            lines += block.count("\n") + (not block.endswith("\n"))
-            if '"' in block:
-                quotes += block.count('"')
-                padded |= f'{file.separator} "' in block
-    if padded:  # Arrow would take a quote after a space for text.
-        tidy = io.StringIO()
-        csv.writer(tidy, delimiter=file.separator).writerows(_strict_rows(file))
-        content = pa.py_buffer(tidy.getvalue().encode())
-        return _parse(file._replace(encoding="utf-8"), content, lines, width)
-    columns = _parse(file, file.path, lines, width)
-    # A stray quote swallows the rows up to the next one, or the end.
-    if quotes % 2 or len(columns[0]) < lines:
-        for _ in _strict_rows(file):
-            pass
-    return columns
-
-
-def _parse(
-    file: _File, content: Path | pa.Buffer, height: int, width: int
-) -> list[pa.ChunkedArray]:
-    grid.check_shape(file.path, height, width)
-    wider: list[int] = []
-
-    def stop(row: pyarrow.csv.InvalidRow) -> str:
-        wider.append(row.actual_columns)
-        return "error"
-
-    names = list(map(str, range(width)))
+def _parse(path: Path, content: bytes, mark: str, width: int) -> list[pa.ChunkedArray]:
+    """Arrow takes the rows of `width` cells, and hands back the others."""
+    if f'{mark} "'.encode() in content:  # Arrow would take a quote after a space for text.
+        content = re.sub(rf'(?<![^{mark}\r\n]) *("(?:[^"]++|"")*+") *'.encode(), rb"\1", content)
+    lines = (content.count(b"\n") or content.count(b"\r")) + (content[-1] not in b"\r\n")
+    grid.check_shape(path, lines, width)
+    names, uneven = list(map(str, range(width))), dict[int, str]()
     try:
-        return pyarrow.csv.read_csv(
-            pa.input_stream(content, compression=None),
+        columns = pyarrow.csv.read_csv(
+            pa.py_buffer(content + b"\n" if lines == 1 else content),
             pyarrow.csv.ReadOptions(
-                column_names=names,
-                encoding=file.encoding.removesuffix("-sig"),  # Arrow skips the mark itself.
-                use_threads=False,  # Threads would hold several blocks at once.
-                block_size=_MOST_ROW_BYTES,
+                use_threads=False, block_size=_MOST_ROW_BYTES, column_names=names
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=file.separator,
+                delimiter=mark,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                pad_short_rows=True,
-                invalid_row_handler=stop,
+                invalid_row_handler=lambda row: uneven.update({row.number - 1: row.text}) or "skip",
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, grid.TEXT)),
         ).columns
     except pa.ArrowInvalid as error:
-        if wider:  # Doubling bounds the number of tries.
-            return _parse(file, content, height, max(*wider, min(2 * width, grid.MOST_COLUMNS)))
-        raise InputError(
-            f"{file.path}: a stray quote, or a row over the limit of {_MOST_ROW_BYTES:,} bytes"
-        ) from error
+        limit = f"the limit of {_MOST_ROW_BYTES:,} bytes"
+        raise InputError(f"{path}: a stray quote, or a row over {limit}") from error
+    count = len(columns[0]) + len(uneven)
+    if count < lines or content.count(b'"') % 2:
+        _refuse_stray_quote(path, content, mark)
+    if not uneven:
+        return columns
+    others = list(csv.reader(uneven.values(), delimiter=mark))
+    grid.check_shape(path, count, max(map(len, others)))
+    order = np.argsort(
+        np.r_[np.delete(np.arange(count), list(uneven)), list(uneven)], kind="stable"
+    )
+    lacking = pa.chunked_array([pa.nulls(len(columns[0]), grid.TEXT)])
+    return [
+        pa.chunked_array(
+            [*(even or lacking).chunks, pa.array(odd or [None] * len(others), grid.TEXT)]
+        ).take(order)
+        for even, odd in zip_longest(columns, zip_longest(*others))
+    ]
 
 
-def _rows(text: TextIO, separator: str, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+def _rows(content: bytes, mark: str, strict: bool = False) -> Iterator[list[str]]:
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8", "ignore")
+    return csv.reader(text, delimiter=mark, skipinitialspace=True, strict=strict)
 
 
-def _strict_rows(file: _File) -> Iterator[list[str]]:
+def _refuse_stray_quote(path: Path, content: bytes, mark: str) -> None:
+    """One swallows the rows up to the next quote, on which Arrow is silent."""
     whole = 0
     try:
-        with open_text(file.path, file.encoding) as text:
-            for row in _rows(text, file.separator, strict=True):
-                whole += 1
-                yield row
+        for _ in _rows(content, mark, strict=True):
+            whole += 1
     except csv.Error as error:
-        raise InputError(f"{file.path}, row {whole + 1}: a stray quote: {error}") from error
+        raise InputError(f"{path}, row {whole + 1}: a stray quote: {error}") from error

@@ -17,7 +17,6 @@ PADDING = " \t\r\n\v\f\0\xa0\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 TOP_ROWS = 21  # the header is among them
 MOST_BYTES = 2_000_000_000
 MOST_JSON_BYTES = 500_000_000  # One list is parsed whole, into several times its size.
-MOST_CELL_BYTES = 1_000_000
 MOST_COLUMNS = 20_000
 MOST_CELLS = 250_000_000
 ROW_NAMES = "Unnamed: 0"  # pandas' name for a first column that has none, as it and R save them
@@ -82,6 +81,6 @@ def check_file(path: Path) -> None:
     check_limit(path, path.stat().st_size, limit, "bytes")
 
 
-def check_shape(path: Path, rows: int, columns: int) -> None:
+def check_shape(path: Path | str, rows: int, columns: int) -> None:
     check_limit(path, columns, MOST_COLUMNS, "columns")
     check_limit(path, rows * columns, MOST_CELLS, "cells")

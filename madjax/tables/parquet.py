@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,57 +15,42 @@ from madjax.tables import grid
 
 def read_parquet(path: Path) -> grid.Grid:
     """A field of a struct is the column `outer.inner`. A list becomes JSON, and null is empty."""
+    batches, size = [], 0
     try:
-        table = _read_packed(path)
-    except (pa.ArrowException, OSError) as error:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            grid.check_shape(path, file.metadata.num_rows, file.metadata.num_columns)
+            for batch in file.iter_batches(4096):  # A small file may unpack to any size.
+                check_limit(path, size := size + batch.nbytes, grid.MOST_BYTES, "bytes or more")
+                batches.append(batch)
+            table = pa.Table.from_batches(batches, file.schema_arrow)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path}: damaged, or not a Parquet file: {error}") from error
     # pandas stores a frame's row numbers under this name.
     table = table.drop_columns([name for name in table.column_names if name == "__index_level_0__"])
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
-    unpacked = sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks)
-    check_limit(path, unpacked, grid.MOST_BYTES, "bytes of text")
     columns, faults = [], {}
     for position, column in enumerate(table.columns):
         try:
+            column.validate(full=True)
             columns.append(pa.chunked_array(map(_text, column.chunks), grid.TEXT))
-        except pa.ArrowException as error:
+        except (pa.ArrowException, TypeError) as error:
             columns.append(pa.chunked_array([pa.nulls(len(table), grid.TEXT)]))
             faults[position] = 1, f"cannot be read as text: {error}"
     return grid.Grid(table.column_names, columns, pd.RangeIndex(1, len(table) + 1), faults, [])
 
 
-def _read_packed(path: Path) -> pa.Table:
-    """Each distinct text is held once, so that its full size can be checked first."""
-    about = pyarrow.parquet.read_metadata(path)
-    groups = [about.row_group(n) for n in range(about.num_row_groups)]
-    parts = [group.column(n) for group in groups for n in range(about.num_columns)]
-    grid.check_shape(path, about.num_rows, about.num_columns)
-    check_limit(path, sum(part.num_values for part in parts), grid.MOST_CELLS, "cells")
-    size = sum(part.total_uncompressed_size for part in parts)
-    check_limit(path, size, grid.MOST_BYTES, "bytes when unpacked")
-    texts = [leaf.path for leaf in about.schema if leaf.physical_type == "BYTE_ARRAY"]
-    with pyarrow.parquet.ParquetFile(path, read_dictionary=texts) as file:
-        return pa.Table.from_batches(file.iter_batches(), file.schema_arrow)
-
-
-def _is_list(cells: pa.Array) -> bool:
-    return isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
-
-
-def _text_bytes(cells: pa.Array) -> int:
-    if _is_list(cells):
-        return _text_bytes(cells.flatten())
-    if not pa.types.is_dictionary(cells.type):
-        return 0
-    lengths = pc.binary_length(cells.dictionary)
-    return pc.sum(lengths.take(cells.indices), min_count=0).as_py()
-
-
 def _text(cells: pa.Array) -> pa.Array:
-    if _is_list(cells):
-        return _json_lists(cells)
-    if pa.types.is_floating(cells.type):
+    if pa.types.is_nested(cells.type):
+        which = np.arange(len(cells))
+        if cells.type == pa.list_(pa.string()) and not cells.values.null_count:
+            # Lists of labels repeat, and each is written once: ten times as fast.
+            keys = pc.binary_join(cells, "\0").dictionary_encode(null_encoding="encode").indices
+            _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+            cells = cells.take(first)
+        texts = ["" if c is None else json.dumps(c, ensure_ascii=False) for c in cells.to_pylist()]
+        cells = pa.array(texts, grid.TEXT).take(which)
+    elif pa.types.is_floating(cells.type):
         # pandas saves whole numbers as floats when there is a gap among them.
         cells = pc.if_else(pc.is_nan(cells), None, cells)
         whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.is_finite(cells))
@@ -73,16 +59,3 @@ def _text(cells: pa.Array) -> pa.Array:
             raise pa.ArrowInvalid("its numbers are too long for floats, and lost digits")
         cells = pc.coalesce(exact.cast(grid.TEXT), cells.cast(grid.TEXT))
     return cells.cast(grid.TEXT).fill_null("")
-
-
-def _json_lists(cells: pa.Array) -> pa.Array:
-    entries = _text(cells.flatten())
-    if not _is_list(cells.flatten()):
-        coded = entries.dictionary_encode()
-        quoted = [json.dumps(text, ensure_ascii=False) for text in coded.dictionary.to_pylist()]
-        entries = pa.array(quoted, grid.TEXT).take(coded.indices)
-    ends = pc.cumulative_sum(pc.list_value_length(cells).fill_null(0).cast(pa.int64()))
-    lists = pa.LargeListArray.from_arrays(pa.concat_arrays([pa.array([0]), ends]), entries)
-    opening, comma, closing, nothing = pa.array(["[", ",", "]", ""], grid.TEXT)
-    text = pc.binary_join_element_wise(opening, pc.binary_join(lists, comma), closing, nothing)
-    return pc.if_else(cells.is_valid(), text, nothing)

@@ -7,38 +7,31 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from madjax.errors import InputError
 from madjax.tables import grid
-from madjax.tables.text import read_text
+from madjax.tables.text import read_utf8
 
-MOST_NESTING = 100
 Record = tuple[int, dict[str, Any]]  # its line or its place in the list, and the object
-
-_BATCH = 20_000
-_SPACE = re.compile(r"\s*")
+_VALUE = re.compile(r"\S")
 # Numbers stay as typed, since ids are text. pandas saves whole numbers beside a gap as 7.0.
-_DECODER = json.JSONDecoder(
+DECODER = json.JSONDecoder(
     parse_int=str, parse_float=lambda text: text.removesuffix(".0"), parse_constant=lambda _: None
 )
 
 
-def read_records(path: Path) -> Iterator[Record]:
+def read_records(path: Path, encoding: str | None = None) -> Iterator[Record]:
     grid.check_file(path)
-    text = read_text(path)
-    row, start, end = 1, 0, 0
-    while (space := _SPACE.match(text, end)) and space.end() < len(text):
-        row, start = row + text.count("\n", start, space.end()), space.end()
+    text, row, start, end = read_utf8(path, encoding)[0].decode(), 1, 0, 0
+    while found := _VALUE.search(text, end):
+        row, start = row + text.count("\n", start, found.start()), found.start()
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise InputError(f"{path}, row {error.lineno}: not JSON: {error.msg}") from error
-        except RecursionError as error:
-            raise InputError(_too_deep(path, row)) from error
-        if path.suffix.lower() == ".json" and not start and _is_whole_frame(value):
+        if not start and path.suffix.lower() == ".json" and _is_whole_frame(value):
             raise InputError(f'{path}: not an object per row; in pandas, use orient="records"')
         for place, record in enumerate(value, 1) if isinstance(value, list) else [(row, value)]:
             if not isinstance(record, dict):
@@ -46,28 +39,25 @@ def read_records(path: Path) -> Iterator[Record]:
             yield place, record
 
 
-def records_grid(path: Path, records: Iterable[Record]) -> grid.Grid:
+def records_grid(path: Path | str, records: Iterable[Record]) -> grid.Grid:
     """A key within an object is the column `outer.inner`. A list stays JSON, and null is empty."""
-    chunks: dict[str, list[pa.Array]] = {}
-    numbers, count, records = [np.zeros(0, int)], 0, iter(records)
-    while batch := list(islice(records, _BATCH)):
-        rows = [_cells(record, path, row) for row, record in batch]
-        for name in dict.fromkeys(name for cells in rows for name in cells):
-            if name not in chunks:
-                grid.check_shape(path, count + len(rows), len(chunks) + 1)
-                chunks[name] = [pa.nulls(count, grid.TEXT)]
-        count += len(rows)
-        grid.check_shape(path, count, len(chunks))
-        for name, parts in chunks.items():
-            try:
-                parts.append(pa.array([cells.get(name) for cells in rows], grid.TEXT))
-            except UnicodeEncodeError as error:
-                raise InputError(f"{path}: {error.object!r:.60} holds half a character") from error
-        numbers.append(np.array([row for row, _ in batch]))
-    if not chunks:
+    parts, numbers, records = [], list[int](), iter(records)
+    names: dict[str, None] = {}
+    try:
+        while batch := list(islice(records, 20_000)):
+            numbers += [row for row, _ in batch]
+            rows = [_cells(record) for _, record in batch]
+            names |= dict.fromkeys(name for cells in rows for name in cells)
+            grid.check_shape(path, len(numbers), len(names))
+            parts.append(pa.Table.from_pylist(rows, pa.schema((n, grid.TEXT) for n in names)))
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path}: {error.object!r:.60} holds half a character") from error
+    except RecursionError as error:
+        raise InputError(f"{path}: nested too deeply") from error
+    if not names:
         raise InputError(f"{path}: the file is empty")
-    columns = [pa.chunked_array(parts) for parts in chunks.values()]
-    return grid.Grid(list(chunks), columns, pd.Index(np.concatenate(numbers)), {}, [])
+    table = pa.concat_tables(parts, promote_options="default")
+    return grid.Grid(table.column_names, table.columns, pd.Index(numbers), {}, [])
 
 
 def _is_whole_frame(value: Any) -> bool:
@@ -77,26 +67,13 @@ def _is_whole_frame(value: Any) -> bool:
     )
 
 
-def _cells(record: dict[str, Any], path: Path, row: int) -> dict[str, str]:
+def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
     cells = {}
-    for name, value in record.items():
-        if isinstance(value, str):
-            cells[name] = value
-        elif _nests_beyond(value, MOST_NESTING - 1):
-            raise InputError(_too_deep(path, row))
-        elif isinstance(value, dict):
-            cells.update({f"{name}.{key}": text for key, text in _cells(value, path, row).items()})
+    for key, value in record.items():
+        if isinstance(value, dict):
+            cells |= _cells(value, f"{prefix}{key}.")
+        elif value is None or isinstance(value, str):
+            cells[prefix + key] = value or ""
         else:
-            cells[name] = "" if value is None else json.dumps(value, ensure_ascii=False)
+            cells[prefix + key] = json.dumps(value, ensure_ascii=False)
     return cells
-
-
-def _nests_beyond(value: Any, levels: int) -> bool:
-    if not isinstance(value, list | dict):
-        return False
-    inner = value.values() if isinstance(value, dict) else value
-    return not levels or any(_nests_beyond(entry, levels - 1) for entry in inner)
-
-
-def _too_deep(path: Path, row: int) -> str:
-    return f"{path}, row {row}: nested deeper than the limit of {MOST_NESTING} levels"

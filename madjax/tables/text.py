@@ -1,63 +1,53 @@
-"""Tells a text file's encoding."""
+"""Reads a text file as UTF-8, whatever it was saved in."""
 
+import codecs
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
-from typing import TextIO
 
 from madjax.errors import InputError
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
-# What Excel writes in Western, Japanese, Chinese, Korean and Cyrillic locales.
-_LEGACY = ("cp1252", "cp932", "gb18030", "cp949", "cp1251")
-_SAMPLE = re.compile(rb"[\x80-\xff].{0,1000000}[^\r\n]*", re.DOTALL)
-_NON_ASCII_WORD = re.compile(rb"[A-Za-z]{0,20}+[\x80-\xff][^,;\t\r\n]*")
-_KANA_OR_KANJI = re.compile(rb"(?<![A-Za-z])[\x81-\x9f][\x40-\xfc](?![A-Za-z])")
-_HALF_WIDTH_KANA = re.compile(rb"[\0-\x7f\xa6-\xdf]*")
-_VOICED_KANA = re.compile(rb"[\xb6-\xc4\xca-\xce]\xde|[\xca-\xce]\xdf")
-_NOT_LATIN = re.compile(rb"[\x80-\xff]{3}")
+# Damaged UTF-8, and what Excel writes in Western, Japanese, Chinese, Korean and Cyrillic locales.
+_ENCODINGS = ("utf-8", "cp1252", "cp932", "gb18030", "cp949", "cp1251")
+_NON_ASCII_CELL = re.compile(rb"[ -!#-+\--:<-~]{0,20}+[\x80-\xff][^,;\t\r\n]*")
+# On a word or two the detector is often wrong, and then seldom surer than this.
+_LEAST_CONFIDENCE, _LEAST_LEAD = 0.0025, 3
+_ADVICE = "save it as UTF-8 or, for votes, give --encoding (cp1252 in the West, cp932 in Japan)"
 
 
-def detect_encoding(path: Path) -> str:
-    raw = path.read_bytes()
-    if raw.isascii() or not (sample := _SAMPLE.search(raw)):
-        return "utf-8"
+def read_utf8(path: Path, encoding: str | None = None) -> tuple[bytes, list[str]]:
+    """The content, and a note on any guess. `encoding` is for a file that is not Unicode."""
+    content, notes = path.read_bytes(), []
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" not in content[:2]:
+        with suppress(UnicodeError):
+            if content.isascii() or content.decode():
+                return content.removeprefix(codecs.BOM_UTF8), []
+    if not encoding:
+        encoding = _detect(path, content)
+        notes = [f"Read as {encoding}; if names look wrong, give --encoding."]
+    try:
+        return content.decode(encoding).encode(), notes
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"{path}: not text in {encoding} ({error}); {_ADVICE}") from error
+
+
+def _detect(path: Path, content: bytes) -> str:
     import chardet
 
-    # Each word once: a few labels repeated among ASCII ids look like no language to the detector.
-    found = _NON_ASCII_WORD.findall(raw, max(sample.start() - 20, 0), sample.end())
-    words = b" ".join(dict.fromkeys(found))
-    legacy = _plausible(words)
-    guess = chardet.detect(words, include_encodings=_UNICODE + legacy, no_match_encoding=legacy[0])
-    return (guess["encoding"] or "utf-8").lower()
-
-
-def encoding_note(encoding: str) -> list[str]:
-    note = f"Read as {encoding}; if names look wrong, save the file as UTF-8."
-    return [] if encoding.startswith("utf") else [note]
-
-
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Without a byte-order mark, and with every line end as a line feed."""
-    try:
-        with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as file:
-            yield file
-    except UnicodeError as error:
-        raise InputError(f"{path}: not text in a known encoding; save it as UTF-8") from error
+    # Each cell once: a few labels repeated among ASCII ids look like no language to the detector.
+    start = found.start() if (found := re.search(rb"[\x80-\xff]", content)) else 0
+    cells = dict.fromkeys(_NON_ASCII_CELL.findall(content, max(start - 20, 0), start + 10**6))
+    guesses = chardet.detect_all(
+        b" ".join(cells), True, include_encodings=_ENCODINGS, no_match_encoding=None
+    )
+    first, second, *_ = [guess["confidence"] for guess in guesses] + [0]
+    name = guesses[0]["encoding"]
+    if not (cells and name and first >= max(_LEAST_CONFIDENCE, _LEAST_LEAD * second)):
+        raise InputError(f"{path}: not UTF-8, and its encoding is in doubt; {_ADVICE}")
+    return codecs.lookup(name).name
 
 
 def read_text(path: Path) -> str:
-    with open_text(path, detect_encoding(path)) as file:
-        return file.read()
-
-
-def _plausible(words: bytes) -> tuple[str, ...]:
-    """On a few labels, the detector alone takes katakana and Spanish for Cyrillic."""
-    half_width = _HALF_WIDTH_KANA.fullmatch(words) and len(_VOICED_KANA.findall(words)) > 1
-    if (half_width or _KANA_OR_KANJI.search(words)) and "\ufffd" not in words.decode(
-        "cp932", "replace"
-    ):
-        return ("cp932",)
-    return _LEGACY if _NOT_LATIN.search(words) else ("cp1252",)
+    return read_utf8(path)[0].decode()

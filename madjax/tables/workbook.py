@@ -1,21 +1,15 @@
-"""Reads a sheet of an Excel workbook, with each cell as the text that was typed into it."""
+"""Reads the sheets of a workbook, with each cell as the text that was typed into it."""
 
 import datetime
-import io
 import re
-import warnings
 import zipfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import openpyxl
 import pandas as pd
 import pyarrow as pa
-from openpyxl.utils import range_boundaries
+import python_calamine as calamine
 
 from madjax.errors import InputError, check_limit, some_of
 from madjax.tables import grid
@@ -24,198 +18,132 @@ MOST_UNPACKED_BYTES = 500_000_000
 MOST_SHEET_CELLS = 20_000_000
 _MOST_PACKING = 200  # Sheets pack to a twentieth or so of their size.
 _EXACT_BELOW = 10**15  # Excel keeps 15 digits.
-_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
-_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>]")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, LookupError, TypeError, OSError)
+_DATES = (datetime.date, datetime.time, datetime.timedelta)
+_UNSAVED = calamine.CellError(calamine.CellErrorType.Other, "=")
+_DAMAGE = (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 
 
-class _Date(str):
-    """Excel also makes dates of text such as 1-2 and MAR1."""
-
-
-class _Spread(str):
-    """The text of a cell that is merged across columns."""
-
-
-class _Faulty(str):
-    """What a cell shows, and why its value cannot be trusted."""
-
-    cause: str
-
-    def __new__(cls, text: str, cause: str) -> "_Faulty":
-        self = super().__new__(cls, text)
-        self.cause = cause
-        return self
-
-
-def read_workbook(path: Path, sought: grid.Sought, sheet: str | None) -> grid.Grid:
-    """Reads the named sheet, or else the only visible one that has the sought columns."""
+def read_workbook(path: Path, sought: grid.Sought, wanted: list[str]) -> dict[str, grid.Grid]:
+    """The `wanted` sheets, in whose names * is any text; or else those that best fit `sought`."""
     try:
-        # openpyxl warns of each feature that it could not save again.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            content = _checked_content(path)
-            book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
-            chosen = _choose_sheet(path, book.worksheets, sought, sheet)
-            rows = _read_sheet(path, content, chosen)
-    except InputError:
-        raise
-    except (*_DAMAGE, ValueError, NotImplementedError) as error:
-        raise InputError(
-            f"{path}: damaged, locked by a password, or not an .xlsx workbook: {error}"
-        ) from error
-    header = grid.find_header(rows[: grid.TOP_ROWS], sought)
-    if not header.names:
-        raise InputError(f"{path}: the sheet {chosen.title!r} is empty")
-    first, width = header.position + 1, max(map(len, rows))
-    numbers = pd.RangeIndex(first + 1, len(rows) + 1)
-    banners = [row for row in rows[first:] if _is_banner(row)]
-    for row in banners:
-        row.clear()
-    columns, faults = [], {}
-    for position in range(width):
-        cells = [row[position] if position < len(row) else "" for row in rows[first:]]
-        columns.append(pa.chunked_array([pa.array(cells, grid.TEXT)]))
-        if fault := _first_fault(cells):
-            faults[position] = numbers[fault[0]], fault[1]
-    notes = grid.title_note(rows, header)
-    if banners:
-        notes.append(f"Rows of one merged cell, taken as empty: {len(banners):,}.")
-    if others := [other.title for other in book.worksheets if other is not chosen]:
-        notes.insert(0, f"Read the sheet {chosen.title!r}, and not {some_of(others)}.")
-    names = header.names + [""] * (width - len(header.names))
-    return grid.Grid(names, columns, numbers, faults, notes)
-
-
-def _checked_content(path: Path) -> io.BytesIO:
-    """zipfile never unpacks more than the size that a member declares."""
-    content = io.BytesIO(path.read_bytes())
-    with zipfile.ZipFile(content) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    limit = min(MOST_UNPACKED_BYTES, max(_MOST_PACKING * path.stat().st_size, 10_000_000))
-    check_limit(path, unpacked, limit, "bytes when unpacked")
-    return content
-
-
-def _choose_sheet(path: Path, sheets: list[Any], sought: grid.Sought, name: str | None) -> Any:
-    if name is not None:
-        for sheet in sheets:
-            if grid.column_key(sheet.title) == grid.column_key(name):
-                return sheet
-        titles = some_of((sheet.title for sheet in sheets), 12)
-        raise InputError(f"{path}: no sheet {name!r} among {titles}")
-    fits = defaultdict(list)
-    for sheet in sheets:
-        top = [list(map(_text, row)) for row in islice(_cells(sheet), grid.TOP_ROWS)]
-        found, width = grid.find_header(top, sought).fit
-        fits[found, min(width, 2), sheet.sheet_state == "visible"].append(sheet)
-    best = fits[max(fits)]
-    if len(best) > 1 and max(fits)[1]:
-        raise InputError(
-            f"{path}: the sheets {some_of(sheet.title for sheet in best)} fit alike; save the one "
-            "that you mean by itself, or for votes name it with --sheet"
-        )
-    return best[0]
-
-
-def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
-    sheet.reset_dimensions()  # Some programs state a wrong size.
-    return sheet.iter_rows()
-
-
-def _read_sheet(path: Path, content: io.BytesIO, sheet: Any) -> list[list[str]]:
-    # openpyxl's streaming mode skips merges, and its other mode takes ten times the memory.
-    with sheet._get_source() as source:
-        xml = source.read()
-    merges = [range_boundaries(found.decode()) for found in _MERGE.findall(xml)]
-    formulas = _formulas(path, content, sheet.title) if _FORMULA.search(xml) else {}
-    rows: list[list[str]] = []
-    for number, cells in _bounded(path, sheet):
-        rows.append(list(map(_text, cells)))
-        for position in formulas.get(number, ()):
-            if cells[position].value is None and cells[position].data_type == "n":
-                cause = "is a formula with no saved value; open the file in Excel and save it"
-                rows[-1][position] = _Faulty("=", cause)
-        while rows[-1] and not rows[-1][-1]:
-            rows[-1].pop()
-    while rows and not rows[-1]:
-        rows.pop()
-    width = max(map(len, rows), default=0)
-    check_limit(path, len(rows) * width, MOST_SHEET_CELLS, "cells")
-    _fill_merges(path, rows, width, merges)
-    return rows
-
-
-def _bounded(path: Path, sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
-    """A small file may name a far cell, and openpyxl then makes up all those before it."""
-    count = 0
-    for number, cells in enumerate(_cells(sheet)):
-        count += len(cells) or 1
-        check_limit(path, count, MOST_SHEET_CELLS, "cells or more")
-        yield number, cells
-
-
-def _formulas(path: Path, content: io.BytesIO, title: str) -> dict[int, list[int]]:
-    """Their columns, by row. A workbook opens to show either formulas or their saved values."""
-    sheet = openpyxl.load_workbook(content, read_only=True, keep_links=False)[title]
-    return {
-        number: found
-        for number, cells in _bounded(path, sheet)
-        if (found := [position for position, cell in enumerate(cells) if cell.data_type == "f"])
+        parts = _xml_parts(path)
+        with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
+            about = {sheet.name: sheet for sheet in book.sheets_metadata}
+            keys = {name: grid.column_key(name) for name in about}
+            for name in wanted:
+                if not any(map(grid.name_pattern(name).fullmatch, keys.values())):
+                    raise InputError(f"{path}: no sheet {name!r} among {some_of(about, 12)}")
+            found = {
+                name: _read_sheet(path, book, name, parts, sought)
+                for name, sheet in about.items()
+                if sheet.typ == calamine.SheetTypeEnum.WorkSheet
+                and grid.name_pattern(*wanted or "*").fullmatch(keys[name])
+            }
+    except _DAMAGE as error:
+        raise InputError(f"{path}: damaged, locked, too large or no workbook: {error}") from error
+    fits = {
+        name: (fit[0], min(fit[1], 2), about[name].visible == calamine.SheetVisibleEnum.Visible)
+        for name, (fit, _) in found.items()
+        if fit[1]
     }
+    if not fits:
+        raise InputError(f"{path}: there is nothing in {some_of(found)}")
+    chosen = {name: found[name][1] for name in fits if wanted or fits[name] == max(fits.values())}
+    if others := [name for name in about if name not in chosen]:
+        next(iter(chosen.values())).notes.insert(0, f"Sheets passed over: {some_of(others)}.")
+    return chosen
 
 
-def _fill_merges(path: Path, rows: list[list[str]], width: int, merges: list[Any]) -> None:
-    """A merged cell's text stands in each of the cells that it covers."""
-    count = 0
-    for left, top, right, bottom in merges:
-        covered, right = rows[top - 1 : bottom], min(right, width)
-        count += len(covered) * max(right - left + 1, 1)
-        check_limit(path, count, MOST_SHEET_CELLS, "merged cells or more")
-        if covered and left <= len(covered[0]):
-            text = covered[0][left - 1]
-            span = [_Spread(text) if right > left and type(text) is str else text] * (
-                right - left + 1
-            )
-            for row in covered:
-                row.extend([""] * (right - len(row)))
-                row[left - 1 : right] = span
+def _xml_parts(path: Path) -> dict[str, bytes]:
+    """For what calamine does not tell. zipfile unpacks no more than a member declares."""
+    if not zipfile.is_zipfile(path):
+        return {}
+    with zipfile.ZipFile(path) as archive:
+        limit = min(MOST_UNPACKED_BYTES, max(_MOST_PACKING * path.stat().st_size, 10_000_000))
+        check_limit(path, sum(m.file_size for m in archive.filelist), limit, "bytes when unpacked")
+        parts = {name: archive.read(name) for name in archive.namelist() if name.endswith(".xml")}
+    if b"-spanned=" in parts.get("content.xml", b"").partition(b"</table:table-row>")[2]:
+        raise InputError(f"{path}: merged cells cannot be read from .ods; save it as .xlsx")
+    return parts
 
 
-def _is_banner(row: list[str]) -> bool:
-    """Whether it is a section's heading or a footnote, merged across the table."""
-    first = next(filter(None, row), "")
-    return isinstance(first, _Spread) and all(cell is first for cell in row if cell)
+def _read_sheet(
+    path: Path, book: Any, name: str, parts: dict[str, bytes], sought: grid.Sought
+) -> tuple[tuple[int, int], grid.Grid]:
+    ods = "content.xml" in parts
+    sheet = book.get_sheet_by_name(name, load_merged_cells=not ods)
+    last = sheet.end or (0, 0)
+    check_limit(path, (last[0] + 1) * (last[1] + 1), MOST_SHEET_CELLS, "cells")
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    xml = parts.get(f"xl/worksheets/sheet{book.sheet_names.index(name) + 1}.xml", b"")
+    _restore(rows, xml, parts.get("xl/styles.xml", b""))
+    headings = _fill_merges(path, rows, [] if ods else sheet.merged_cell_ranges)
+    top = [list(map(_text, row)) for row in rows[: grid.TOP_ROWS]]
+    header = grid.find_header(top, sought)
+    first, notes = header.position + 1, grid.title_note(top, header)
+    if headings := [place for place in headings if place >= first]:
+        notes.append(f"Rows of one merged cell, taken as empty: {len(headings):,}.")
+    for place in headings:
+        rows[place] = [""] * len(rows[place])
+    columns, faults = [], {}
+    for position in range(len(header.names)):
+        cells = [row[position] for row in rows[first:]]
+        columns.append(pa.chunked_array([list(map(_text, cells))], grid.TEXT))
+        if fault := _first_fault(cells):
+            faults[position] = first + 1 + fault[0], fault[1]
+    numbers = pd.RangeIndex(first + 1, len(rows) + 1)
+    return header.fit, grid.Grid(header.names, columns, numbers, faults, notes)
 
 
-def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if cell.data_type == "e":
-        return _Faulty(value, f"holds the error {value}")
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        return _Date(str(value).removesuffix(" 00:00:00"))
-    if value != int(value):
+def _restore(rows: list[list[Any]], xml: bytes, styles: bytes) -> None:
+    """calamine takes an unsaved formula for an empty cell, and the number shown as 007 for 7."""
+    zeros = dict(re.findall(rb'numFmtId="(\d+)" formatCode="(00+)"', styles))
+    formats = re.findall(rb'<xf [^>]*?numFmtId="(\d+)"', styles.partition(b"<cellXfs")[2])
+    digits = {b"%d" % style: len(zeros[f]) for style, f in enumerate(formats) if f in zeros}
+    cell = rb'<c r="([A-Z]{1,3})(\d+)"(?: s="(\d+)")?(?: t="n")?>'
+    unsaved = rb"(<f[^<]*+(?:</f>)?(?:<v ?/>|<v></v>)?</c>)"
+    for letters, number, style, formula in re.findall(cell + unsaved + b"?" * bool(digits), xml):
+        row, column = (
+            int(number) - 1,
+            sum((c - 64) * 26**n for n, c in enumerate(letters[::-1])) - 1,
+        )
+        if rows and column < len(rows[0]) and row * len(rows[0]) < MOST_SHEET_CELLS:
+            rows += [[""] * len(rows[0]) for _ in range(row + 1 - len(rows))]
+            if (value := rows[row][column]) == "" and formula:
+                rows[row][column] = _UNSAVED
+            elif style in digits and isinstance(value, float) and value < _EXACT_BELOW:
+                rows[row][column] = _text(value).zfill(digits[style])
+
+
+def _fill_merges(path: Path, rows: list[list[Any]], merges: list[Any]) -> list[int]:
+    """Puts a merged cell in all that it covers. Returns the rows that hold one and nothing else."""
+    spans, count = {}, 0
+    for (top, left), (bottom, right) in merges:
+        for place, row in enumerate(rows[top : bottom + 1], top):
+            width = len(row[left : right + 1])
+            check_limit(path, count := count + width + 1, MOST_SHEET_CELLS, "merged cells or more")
+            row[left : right + 1] = rows[top][left : left + 1] * width
+            spans[place] = width if width > 1 and row[left] != "" else spans.get(place)
+    return [place for place, width in spans.items() if width == sum(c != "" for c in rows[place])]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
         return f"{value:.15g}"
-    if abs(value) >= _EXACT_BELOW:
-        cause = "is a number too long for Excel, which has cut its digits; store ids as text"
-        return _Faulty(str(int(value)), cause)
-    padding = cell.number_format  # "000" shows 7 as 007
-    return str(int(value)).zfill(0 if padding.strip("0") else len(padding))
+    if isinstance(value, _DATES):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value).upper() if isinstance(value, bool) else str(getattr(value, "value", value))
 
 
-def _first_fault(cells: list[str]) -> tuple[int, str] | None:
-    mixed = any(cell and not isinstance(cell, _Date) for cell in cells)
+def _first_fault(cells: list[Any]) -> tuple[int, str] | None:
+    mixed = any(cell != "" and not isinstance(cell, _DATES) for cell in cells)
     for place, cell in enumerate(cells):
-        if isinstance(cell, _Faulty):
-            return place, cell.cause
-        if mixed and isinstance(cell, _Date):
-            return (
-                place,
-                f"is the date {cell}, which Excel may have made of text; retype it as text",
-            )
+        if cell is _UNSAVED:
+            return place, "is a formula with no saved value; open the file in Excel and save it"
+        if isinstance(cell, calamine.CellError):
+            return place, f"holds the error {cell.value}"
+        if isinstance(cell, float | int) and abs(cell) >= _EXACT_BELOW:
+            return place, "is a number too long for Excel, which cuts its digits; store ids as text"
+        if mixed and isinstance(cell, _DATES):
+            return place, f"is the date {_text(cell)}, which Excel may have made of text; retype it"
     return None

@@ -3,6 +3,7 @@
 import datetime
 import json
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -83,6 +84,12 @@ def test_whole_numbers_stay_whole(tmp_path, suffix):
     assert cells(tmp_path / f"votes.{suffix}") == [["123456789012", "1", "2.5"], ["7", "2", ""]]
 
 
+@pytest.mark.parametrize("name", ["votes.xls", "votes.ods"])
+def test_older_and_open_workbooks(name):
+    rows = [["007", "a", "喜び"], ["007", "b", "2.5"], ["7", "a", ""]]
+    assert cells(Path(__file__).parents[1] / "fixtures" / name) == rows
+
+
 def test_excel_cells_read_as_they_show(tmp_path):
     def change(sheet):
         sheet.merge_cells("A1:D1")
@@ -92,7 +99,7 @@ def test_excel_cells_read_as_they_show(tmp_path):
     day = datetime.date(2024, 3, 1)
     rows = [["Pilot"], [], [None, *COLUMNS, "note"], [None, 7, day, True, "#REF!"]]
     path = workbook(tmp_path, *rows, [None, None, day, "=A1"], change=change)
-    rewrite(path, b'<c r="D5"><f>A1</f><v', b'<c r="D5" t="str"><f>A1</f><v>Pilot</v><x')
+    rewrite(path, b'"D5"><f>A1</f><v />', b'"D5" t="str"><f>A1</f><v>Pilot</v>')
     assert cells(path) == [["007", "2024-03-01", "TRUE"], ["007", "2024-03-01", "Pilot"]]
     assert list(read_table(path, COLUMNS).index) == [4, 5]
 
@@ -101,6 +108,7 @@ def test_excel_cells_read_as_they_show(tmp_path):
     ("row", "message"),
     [
         (["v", "a", "=1+1"], "row 3: labels is a formula with no saved value"),
+        (["=A2", "=B2", "=C2"], "row 3: item is a formula with no saved value"),
         (["v", "a", "#N/A"], "row 3: labels holds the error #N/A"),
         ([9007199254740993, "a", "x"], "row 3: item is a number too long for Excel"),
         ([datetime.date(2024, 1, 2), "a", "x"], "row 3: item is the date 2024-01-02"),
@@ -151,11 +159,11 @@ def test_the_sheet_with_the_columns_is_read_and_two_need_a_choice(tmp_path):
         sheet.parent.create_sheet("Read me", 0).append(["How to", "label"])
 
     table = load_table(workbook(tmp_path, COLUMNS, change=add_notes), COLUMNS)
-    assert table.notes == ("Read the sheet 'Sheet', and not 'Read me'.",)
+    assert table.notes == ("Sheets passed over: 'Read me'.",)
     path = workbook(tmp_path, COLUMNS, change=lambda sheet: sheet.parent.copy_worksheet(sheet))
     with pytest.raises(InputError, match="the sheets 'Sheet', 'Sheet Copy' fit alike"):
         load_table(path, COLUMNS)
-    assert "'Sheet Copy', and" in load_table(path, COLUMNS, "sheet copy").notes[0]
+    assert load_table(path, COLUMNS, "sheet copy").notes == ("Sheets passed over: 'Sheet'.",)
     with pytest.raises(InputError, match="no sheet 'Votes' among 'Sheet'"):
         load_table(path, COLUMNS, "Votes")
 
@@ -192,7 +200,7 @@ def test_parquet_columns_are_judged_only_when_used(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"id cannot be read as text.*lost digits"):
         read_table(path, ["item"], optional=["id", "absent"])
     monkeypatch.setattr(grid, "MOST_BYTES", 50_000)
-    with pytest.raises(InputError, match="99,000 bytes of text"):
+    with pytest.raises(InputError, match="bytes or more, and the limit is 50,000"):
         read_table(path, ["item"])
 
 
@@ -203,9 +211,7 @@ def test_parquet_columns_are_judged_only_when_used(tmp_path, monkeypatch):
         ('{"item": "v", ', "row 3: not JSON"),
         ('["v", "a", "x"]', "not a JSON object"),
         ('{"labels": "\\ud83d"}', "half a character"),
-        ('{"a":' * 101 + "1" + "}" * 101, "row 3: nested deeper than the limit of 100"),
-        ('{"a":' + "[" * 500 + "]" * 500 + "}", "row 3: nested deeper"),
-        ("[" * 100_000, "row 3: nested deeper"),
+        ("[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: value[:20],
 )

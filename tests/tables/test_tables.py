@@ -1,6 +1,5 @@
 import csv
 import io
-import os
 
 import numpy as np
 import pandas as pd
@@ -54,7 +53,9 @@ def test_saved_forms_read_alike(tmp_path, content):
     assert table.to_numpy().tolist() == ROWS
 
 
-@pytest.mark.parametrize("repeats", [1, 3000])
+DOUBTFUL = ("naïve", "café", "ポジ", "ﾎﾟｼﾞ", "楽", "表", "\u25cb", "\xd7", "\u201cA\u201d")
+
+
 @pytest.mark.parametrize(
     ("label", "encoding"),
     [
@@ -73,9 +74,15 @@ def test_saved_forms_read_alike(tmp_path, content):
         ("радость", "cp1251"),
     ],
 )
-def test_excel_encodings(tmp_path, label, encoding, repeats):
-    text = "item,annotator,labels\n" + f"1,a,{label}\n" * repeats
-    assert set(read(tmp_path, text.encode(encoding))["labels"]) == {label}
+def test_excel_encodings(tmp_path, label, encoding):
+    text = "item,annotator,labels\n" + f"1,a,{label}\n" * 3000
+    (path := tmp_path / "votes.csv").write_bytes(text.encode(encoding))
+    assert set(read_table(path, COLUMNS, encoding=encoding)["labels"]) == {label}
+    if label.startswith(DOUBTFUL):
+        with pytest.raises(InputError, match="give --encoding"):
+            read_table(path, COLUMNS)
+    else:
+        assert set(read_table(path, COLUMNS)["labels"]) == {label}
 
 
 def test_a_row_may_lack_only_cells_that_are_not_needed(tmp_path):
@@ -119,14 +126,14 @@ def test_index_is_the_spreadsheet_row(tmp_path):
         (CLEAN + "#WERT!,b,joy\n", "row 4: item is #WERT!, a spreadsheet's error"),
         (CLEAN + "8,b\n", "row 4: has no cell for 'labels'"),
         (CLEAN + '8,b,"jo', "row 4: a stray quote"),
-        (CLEAN + "8,b," + "x" * 1_000_001, "row 4: 1,000,001 bytes in a cell"),
         ("," * 20_000 + "\n", "20,001 columns, and the limit is 20,000"),
         ("item" + "," * 19_999 + "\n" * 20_000, "400,000,000 cells"),
         ("item,annotator,labels,\n1,a,joy,sad\n", "row 2: more cells"),
         ("item,annotator,labels,Item\n", "two columns are named 'item'"),
         (CLEAN + '8,b,"joy\n', "quote"),
         (CLEAN + '8,b,"joy\n9,b,sad\n10,b,"joy\n', "row 4: a stray quote"),
-        (b"PK\x03\x04" + bytes(range(256)), "not text"),
+        (b"PK\x03\x04" + bytes(range(256)), "not UTF-8"),
+        ("item,annotator,labels\n1,Müller,Zoë\n".encode() + b"2,a,caf\xe9", "not text in utf-8"),
     ],
     ids=lambda value: str(value)[-30:],
 )
@@ -150,9 +157,7 @@ def test_a_table_is_found_in_any_format_unless_that_is_ambiguous(tmp_path):
     with pytest.raises(InputError, match="keep one of"):
         find_table(default)
     default.touch()
-    assert find_table(default) == default
-    os.utime(default, (0, 0))
-    with pytest.raises(InputError, match="is newer than votes"):
+    with pytest.raises(InputError, match="keep one of"):
         find_table(default)
 
 
