@@ -32,6 +32,7 @@ def write_recording(
     sound: np.ndarray | None = None,
     sample_rate: int = SAMPLE_RATE,
     rotation: int = 0,
+    mirrored: bool = False,
     **options: str,
 ) -> Path:
     """H.264 of RGB `pictures`, each with its time; `sound` [channels, samples] as AAC or PCM."""
@@ -49,7 +50,7 @@ def write_recording(
                 video = container.add_stream("libx264", RATE, {"preset": "veryfast"} | options)
                 video.codec_context.height, video.codec_context.width = picture.shape[:2]
                 video.codec_context.time_base = Fraction(1, 600)
-                video.set_display_rotation(rotation)
+                video.set_display_rotation(rotation, hflip=mirrored)
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame.pts, frame.time_base = round(time * 600), Fraction(1, 600)
             container.mux(video.encode(frame))

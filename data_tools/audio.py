@@ -16,16 +16,18 @@ from madjax.errors import InputError
 SAMPLE_RATE = 16_000
 _BLOCK_SECONDS = 4
 _LEAST_GAP = 0.06  # seconds; smaller jumps are the rounding of timestamps
+_CANCELLED = 0.25  # of the power that the mean of unrelated channels has
+_SILENCE = 10 ** (-70 / 20)  # of full scale
 
 
-def sound_blocks(path: Path) -> Iterator[np.ndarray]:
-    """The first audio track at 16 kHz as [channels, samples], from the recording's start.
+def sound_blocks(path: Path, number: int = 0) -> Iterator[np.ndarray]:
+    """An audio track at 16 kHz as [channels, samples], from the recording's start.
 
     It keeps time with the picture: a gap is silence, samples that run ahead of their timestamps
     are dropped, and a stretch that cannot be decoded is NaN.
     """
     with media.open_recording(path) as container:
-        track, zero = media.first_track(container, "audio", path), media.origin(container)
+        track, zero = media.chosen_track(container, "audio", number, path), media.origin(container)
         resampler, queue = av.AudioResampler("fltp", rate=SAMPLE_RATE), av.AudioFifo()
         seconds, form = 0.0, None
         for frame, after_damage in _decode(container.demux(track)):
@@ -57,11 +59,14 @@ def sound_blocks(path: Path) -> Iterator[np.ndarray]:
 def cut_sound(
     path: Path, segments: Sequence[Segment]
 ) -> Iterator[tuple[Segment, np.ndarray | InputError]]:
-    """Each segment's samples or fault, in one pass that holds only the segments under way."""
+    """Each segment's samples or fault, in one pass that holds only the segments under way.
+
+    The segments are of one track.
+    """
     ahead = deque(sorted(segments, key=lambda segment: segment.start or 0))
     pieces: dict[Segment, list[np.ndarray]] = {}
     position = 0
-    with closing(sound_blocks(path)) as blocks:  # type: ignore[type-var]
+    with closing(sound_blocks(path, segments[0].track)) as blocks:  # type: ignore[type-var]
         for block in blocks:
             offset, position = position, position + block.shape[1]
             while ahead and _sample_range(ahead[0])[0] < position:
@@ -79,20 +84,36 @@ def cut_sound(
                     del pieces[segment]
                     yield segment, InputError(f"{path}: {fault}")
                     continue
-                pieces[segment].append(one_channel(part, segment.channel))
+                pieces[segment].append(part[[segment.channel - 1]] if segment.channel else part)
                 if last <= position:
-                    yield segment, np.concatenate(pieces.pop(segment))
+                    yield segment, mixed_down(np.hstack(pieces.pop(segment)))
             if not ahead and not pieces:
                 return
     for segment in (*pieces, *ahead):
         if fault := media.end_fault(segment, position / SAMPLE_RATE, "audio"):
             yield segment, InputError(f"{path}: {fault}")
         else:
-            yield segment, np.concatenate(pieces.get(segment, [np.zeros(0, np.float32)]))
+            yield (
+                segment,
+                mixed_down(np.hstack(pieces.get(segment, [np.zeros((1, 0), np.float32)]))),
+            )
 
 
-def one_channel(block: np.ndarray, channel: int) -> np.ndarray:
-    return block[channel - 1] if channel else block.mean(axis=0)
+def mixed_down(channels: np.ndarray) -> np.ndarray:
+    """Their mean. Where they would cancel, those wired against the loudest are inverted first."""
+    mean = channels.mean(axis=0)
+    if len(channels) == 1 or not mean.size:
+        return mean
+    powers = channels.var(axis=1)
+    if mean.var() >= _CANCELLED * powers.mean() / len(channels):
+        return mean
+    loudest = channels[powers.argmax()]
+    against = channels @ (loudest - loudest.mean()) < 0
+    return np.where(against[:, None], -channels, channels).mean(axis=0)
+
+
+def is_silent(samples: np.ndarray) -> bool:
+    return not samples.size or bool(samples.std() < _SILENCE)
 
 
 def _sample_range(segment: Segment) -> tuple[int, float]:

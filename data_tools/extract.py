@@ -80,34 +80,40 @@ def main() -> None:
         encoder = flags.encoder or "your own arrays"
         store_arrays(flags.corpus, list(utterances["item"]), name, paths, encoder)
     if not files:
-        _encode(flags, utterances, overrides)
+        encode(flags.corpus, utterances, flags.streams or "*", flags.like, overrides)
 
 
-def _encode(
-    flags: argparse.Namespace, utterances: "pd.DataFrame", overrides: dict[str, str]
+def encode(
+    corpus: Path,
+    utterances: "pd.DataFrame",
+    streams: str,
+    like: Path | None,
+    overrides: dict[str, str],
 ) -> None:
     from madjax.corpus import store
 
-    corpus = flags.corpus
     store.restore_streams(corpus)
     found = {name: store.find_stream(store.stream_folder(corpus, name)) for name in KINDS}
     known = {name: stream.encoder for name, stream in found.items() if stream}
-    names = choose_streams(corpus, utterances, flags.streams or "*", known)
-    if flags.like:
-        trained = _prepare_like(flags.like, corpus, utterances)
+    names = choose_streams(corpus, utterances, streams, known)
+    if like:
+        trained = _prepare_like(like, corpus, utterances)
         names, known = [name for name in names if name in trained], known | trained
         if not names:
-            raise InputError(f"{flags.like}: was trained on no stream that {corpus} can give")
+            raise InputError(f"{like}: was trained on no stream that {corpus} can give")
     for field in overrides:
         if field.partition(".")[0] not in map(KINDS.get, names):
             raise InputError(f"--config.{field} changes nothing: the streams are {some_of(names)}")
     try:
+        from madjax.data_tools.encoders.pretrained import asked_precision
         from madjax.data_tools.extraction import extract_streams
         from madjax.data_tools.readers import load_reader
 
         # Streams with equal settings share a reader, and so one pass over each recording.
         load = cache(lambda kind, **settings: load_reader(kind, settings))
-        readers = {n: load(KINDS[n], **stream_settings(n, known, overrides)) for n in names}
+        precision = "" if like else asked_precision()
+        settings = {name: stream_settings(name, known, overrides, precision) for name in names}
+        readers = {name: load(KINDS[name], **settings[name]) for name in names}
     except ModuleNotFoundError as error:
         raise InputError(f"{error}; encoding needs madjax's [media] extra") from error
 

@@ -30,7 +30,7 @@ class Target(NamedTuple):
 
 
 class Job(NamedTuple):
-    """One pass of one encoder over a recording, or over the texts."""
+    """One pass of one encoder over a recording's track, or over the texts."""
 
     reader: Reader
     path: Path | None
@@ -66,6 +66,7 @@ class _Ledger:
         self._streams = {n: store.open_stream(store.stream_folder(corpus, n)) for n in writers}
         self._damaged = {name: store.damaged_items(s) for name, s in self._streams.items()}
         self._counts: dict[str, dict[str, tuple[int, int]]] = {name: {} for name in writers}
+        self._silent: dict[str, list[str]] = {name: [] for name in writers}
         self.faults: dict[Target, str] = {}
 
     def is_current(self, target: Target, source: Source, content: str) -> bool:
@@ -88,6 +89,7 @@ class _Ledger:
         else:
             self._writers[target.stream].add(target.item, result.frames, str(source), content)
             self._counts[target.stream][target.item] = len(result.frames), result.faceless
+            self._silent[target.stream] += [target.item] * result.silent
 
     def report(self, name: str, wanted: int, identity: store.Encoder) -> None:
         counts = self._counts[name]
@@ -101,6 +103,9 @@ class _Ledger:
                 "%s: no face in %d of the %d new frames, which were encoded whole: in %s.",
                 *(name, whole, frames, some_of(faceless)),
             )
+        if silent := sorted(self._silent[name]):
+            note = "%s: silent, so check their times, audio_channel and audio_track: %s."
+            log.warning(note, name, some_of(silent, 20))
 
 
 def _check_redoable(
@@ -138,11 +143,12 @@ def _plan(
         except OSError as error:
             ledger.faults |= {target: f"{path}: {error.strerror}" for target, _ in uses}
             continue
-        stale: dict[Reader, dict[Source, list[Target]]] = defaultdict(lambda: defaultdict(list))
+        stale: dict[tuple[Reader, int], dict[Source, list[Target]]] = defaultdict(dict)
         for target, source in uses:
             if not ledger.is_current(target, source, content):
-                stale[readers[target.stream]][source].append(target)
-        jobs += [Job(reader, path, content, targets) for reader, targets in stale.items()]
+                track = source.track if isinstance(source, Segment) else 0
+                stale[readers[target.stream], track].setdefault(source, []).append(target)
+        jobs += [Job(reader, path, content, targets) for (reader, _), targets in stale.items()]
     digests.save()
     # Long jobs first, so that no worker is left alone with one at the end.
     return sorted(jobs, key=lambda job: -len(job.targets))

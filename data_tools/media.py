@@ -35,10 +35,23 @@ def tracks(container: InputContainer, kind: Kind) -> list[Stream]:
     return [stream for stream in streams if not stream.disposition & Disposition.attached_pic]
 
 
-def first_track(container: InputContainer, kind: Kind, path: Path) -> Stream:
+def chosen_track(container: InputContainer, kind: Kind, number: int, path: Path) -> Stream:
+    """`number` counts from 1. With 0, the file must leave no choice."""
     if not (found := tracks(container, kind)):
         raise InputError(f"{path}: has no {kind} track")
-    return found[0]
+    if number > len(found):
+        raise InputError(f"{path}: has no {kind} track {number}, only {len(found)}")
+    # Phones add tracks, such as spatial sound, that only their maker can decode.
+    readable = [t for t in (found[number - 1 : number] if number else found) if t.codec_context]
+    if not readable:
+        raise InputError(f"{path}: its {kind} is in a format that FFmpeg cannot decode")
+    if len(readable) > 1:
+        column = "audio_track" if kind == "audio" else "video_track or listener_video_track"
+        raise InputError(
+            f"{path}: has {len(found)} {kind} tracks; say which is meant, from 1, in a column "
+            f"{column}"
+        )
+    return readable[0]
 
 
 def origin(container: InputContainer) -> float:
@@ -51,17 +64,15 @@ def kinds(path: Path) -> list[Kind]:
         return [kind for kind in get_args(Kind) if tracks(container, kind)]
 
 
-def track_ends(path: Path) -> dict[Kind, float]:
-    """When the first track of each kind ends, by its packets: headers may only estimate it."""
+def track_end(path: Path, kind: Kind, number: int = 0) -> float:
+    """When a track ends, by its packets: headers may only estimate it."""
     with open_recording(path) as container:
-        firsts = {t.index: kind for kind in get_args(Kind) for t in tracks(container, kind)[:1]}
-        ends = dict.fromkeys(firsts.values(), 0.0)
-        for packet in container.demux():
-            stamp = packet.dts if packet.pts is None else packet.pts
-            if stamp is not None and (kind := firsts.get(packet.stream_index)):
+        seconds = 0.0
+        for packet in container.demux(chosen_track(container, kind, number, path)):
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                 end = float((stamp + (packet.duration or 0)) * packet.time_base)
-                ends[kind] = max(ends[kind], end - origin(container))
-    return ends
+                seconds = max(seconds, end - origin(container))
+    return seconds
 
 
 def check_whole(track: Stream, seconds: float, path: Path) -> None:

@@ -31,10 +31,13 @@ class Piece(NamedTuple):
 def cut_pictures(
     path: Path, segments: Sequence[Segment], frame_rate: float, size: int, crop_faces: bool
 ) -> Iterator[Piece]:
-    """A segment has a crop at its start, and one every 1 / `frame_rate` seconds to its end."""
-    seconds = 0.0
+    """A segment has a crop at its start, and one every 1 / `frame_rate` seconds to its end.
+
+    The segments are of one track.
+    """
+    seconds, video = 0.0, Video(path, segments[0].track)
     if any(segment.end is None for segment in segments):
-        seconds = media.track_ends(path).get("video", 0)
+        seconds = media.track_end(path, "video", segments[0].track)
     tracks = {}
     for segment in segments:
         fault = "has only a left and a right side" if segment.channel > 2 else ""
@@ -48,7 +51,6 @@ def cut_pictures(
         for number, segment in enumerate(segments)
         for time, closing in _moments(segment, seconds, frame_rate, crop_faces)
     )
-    video = Video(path)
     frames = video.frames_at(np.array([time for time, _, _ in moments]))
     for (time, closing, number), frame in zip(moments, frames, strict=False):
         segment = segments[number]

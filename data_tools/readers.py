@@ -18,6 +18,7 @@ _TEXTS_PER_CALL, _PICTURES_PER_CALL = 1024, 32
 class Encoded(NamedTuple):
     frames: np.ndarray
     faceless: int = 0  # how many are of the whole picture, for want of a face
+    silent: bool = False
 
 
 Results = Iterator[tuple[Source, Encoded | InputError]]
@@ -28,7 +29,7 @@ class Reader(NamedTuple):
     encode: Callable[[Any, Any, Any], Results]  # of the encoder, the recording and its sources
 
     def read(self, path: Path | None, sources: Sequence[Source]) -> Results:
-        """One result for each source. A fault of the file is that of all that it has not given."""
+        """One result for each source. A fault of the track is that of all that it has not given."""
         left = dict.fromkeys(sources)
         for source in sources:
             if isinstance(source, Segment) and (fault := media.times_fault(source)):
@@ -66,10 +67,13 @@ def _encode_texts(encoder: Encoder, _: None, texts: Sequence[Text]) -> Results:
 
 
 def _encode_sound(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> Results:
-    from madjax.data_tools.audio import cut_sound
+    from madjax.data_tools.audio import cut_sound, is_silent
 
     for segment, sound in cut_sound(path, segments):
-        yield segment, sound if isinstance(sound, InputError) else Encoded(encoder([sound])[0])
+        if isinstance(sound, InputError):
+            yield segment, sound
+        else:
+            yield segment, Encoded(encoder([sound])[0], silent=is_silent(sound))
 
 
 def _encode_pictures(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> Results:

@@ -30,6 +30,8 @@ def get_extraction_config() -> ConfigDict:
         "crop_faces": True,
     }
     config.text = {"encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
+    for kind in config:
+        config[kind].precision = ""  # float32 on a CPU and bfloat16 elsewhere, unless JAX is told
     return config.lock()
 
 
@@ -70,11 +72,15 @@ def choose_streams(
 
 
 def stream_settings(
-    name: str, known: Mapping[str, "Encoder"], overrides: Mapping[str, str]
+    name: str, known: Mapping[str, "Encoder"], overrides: Mapping[str, str], precision: str = ""
 ) -> dict[str, Any]:
-    """The flags, over what made this stream or else another of its kind, over the defaults."""
+    """The flags, over what made this stream or else another of its kind, over the defaults.
+
+    A `precision` that JAX was told to use counts as a flag.
+    """
     config, kind = get_extraction_config(), KINDS[name]
     for other in (*known, name):
         if KINDS.get(other) == kind and other in known and known[other].weights:
             config[kind].update(known[other].settings, encoder=known[other].name)
+            config[kind].precision = precision or known[other].precision
     return override(config, overrides)[kind].to_dict()

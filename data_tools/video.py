@@ -22,19 +22,21 @@ _RUN_UP_SECONDS = 2
 
 
 class Video:
-    """One pass over the first video track."""
+    """One pass over a video track."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, number: int = 0) -> None:
+        self.path, self._number = path, number
         self.reached = 0.0  # seconds; the track's length, once `frames_at` has run out
         self.damaged: list[tuple[float, float]] = []  # between the keyframes about a bad packet
         self._converter, self._pixel_aspect = VideoReformatter(), 1.0
+        self._matrices: dict[float, np.ndarray] = {}
 
     def frames_at(self, times: np.ndarray) -> Iterator[av.VideoFrame]:
         """The frame on screen at each of the rising `times`, until the track ends."""
         times, done = times + _ROUNDING, 0
         with media.open_recording(self.path) as container:
-            track, zero = media.first_track(container, "video", self.path), media.origin(container)
+            track = media.chosen_track(container, "video", self._number, self.path)
+            zero = media.origin(container)
             assert isinstance(track, av.VideoStream)
             # Both people's videos are decoded at once, and spare threads only cost time.
             track.codec_context.thread_type = "AUTO"
@@ -69,7 +71,24 @@ class Video:
         size = np.array([frame.width * self._pixel_aspect, frame.height])
         width, height = (size * min(_LONGEST_SIDE / size.max(), 1)).round().astype(int).tolist()
         pixels = self._converter.reformat(frame, width, height, "rgb24").to_ndarray()
-        return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+        # Kept, since a frame whose side data was read is freed only by the garbage collector.
+        if frame.rotation not in self._matrices:
+            self._matrices[frame.rotation] = _display_matrix(frame)
+        return np.ascontiguousarray(_displayed(pixels, self._matrices[frame.rotation]))
+
+
+def _display_matrix(frame: av.VideoFrame) -> np.ndarray:
+    """The part that turns and mirrors: a stored pixel (x, y) is shown at (x, y) @ matrix."""
+    stated = frame.side_data.get("DISPLAYMATRIX")
+    return np.eye(2) if stated is None else np.frombuffer(bytes(stated), "i4").reshape(3, 3)[:2, :2]
+
+
+def _displayed(pixels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """To the nearest quarter turn."""
+    if abs(matrix[0, 1]) > abs(matrix[0, 0]):
+        pixels, matrix = pixels.swapaxes(0, 1), matrix[::-1]
+    across, down = (-1 if scale < 0 else 1 for scale in matrix.diagonal())
+    return pixels[::down, ::across]
 
 
 def _decode(

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from madjax.corpus.elan.reading import WHOSE, Document, Link
-from madjax.corpus.utterances import parse_channel
+from madjax.corpus.utterances import parse_channel, parse_track
 from madjax.data_tools import media
 from madjax.data_tools.conversations.participants import Participant, Track
 from madjax.errors import InputError, some_of
@@ -52,8 +52,12 @@ def _stated(
             if len(found) > 1:
                 found = [t for t in found if t.path.parent.resolve().name == Path(file).parent.name]
             for track in found:
+                place = f"{document.path}: {name}'s {column}"
+                number = document.properties.get(
+                    WHOSE.format(column=f"{column}_track", speaker=name)
+                )
                 return track._replace(
-                    part=parse_channel(part, f"{document.path}: {name}'s {column}")
+                    part=parse_channel(part, place), number=parse_track(number or "", place)
                 )
     return None
 

@@ -10,7 +10,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from madjax.corpus.elan.reading import Mark, relative_path
-from madjax.corpus.utterances import Segment, parse_channel, parse_seconds, track_columns
+from madjax.corpus.utterances import (
+    Segment,
+    parse_channel,
+    parse_seconds,
+    parse_track,
+    track_columns,
+    with_decimal_points,
+)
 from madjax.data_tools import media
 from madjax.errors import InputError, some_of
 from madjax.tables import read_table
@@ -19,7 +26,8 @@ log = logging.getLogger(__name__)
 
 _LONGEST_OFFSET = 86_400  # seconds
 _RECORDINGS = ("audio", "video", "listener_video")
-_READ = ("audio", "video", "channel", "side", "audio_offset", "video_offset", "tier")
+_READ = ["audio", "video", "channel", "side", "tier"]
+_READ += ["audio_offset", "video_offset", "audio_track", "video_track"]
 _WRITTEN = ["item", "speaker", "conversation", "start", "end", "text"]
 _WRITTEN += [name for column in _RECORDINGS for name in (column, *track_columns(column))]
 
@@ -28,6 +36,7 @@ class Track(NamedTuple):
     path: Path
     offset: float | None = None  # the time in the file at which the conversation's clock starts
     part: int = 0  # a channel, or a half of the picture, from 1
+    number: int = 0  # among the file's tracks of its kind, from 1
 
 
 class Participant(NamedTuple):
@@ -40,11 +49,11 @@ class Participant(NamedTuple):
 
 def read_participants(path: Path) -> dict[str, list[Participant]]:
     """By conversation, from a table with a row for each."""
-    table = read_table(path, ["conversation", "speaker"], _READ)
-    if table.empty or not {"audio", "video"} & set(table.columns):
-        raise InputError(f"{path}: needs a row per participant, with a column 'video' or 'audio'")
+    table = with_decimal_points(read_table(path, ["conversation", "speaker"], _READ))
+    if table.empty:
+        raise InputError(f"{path}: needs a row per participant")
     others = [name for name in table.columns if name not in ("conversation", "speaker", *_READ)]
-    for name in set(others) & {*_WRITTEN, "eaf"}:
+    for name in set(others) & {*_WRITTEN, "eaf", "textgrid"}:
         raise InputError(f"{path}: a column {name!r} has no use here; take it out or rename it")
     conversations: dict[str, list[Participant]] = defaultdict(list)
     for row, cells in table.iterrows():
@@ -57,7 +66,9 @@ def read_participants(path: Path) -> dict[str, list[Participant]]:
         audio = _track(path, place, cells, "audio", "channel")
         if video and not cells.get("audio") and "audio" in media.kinds(video.path):
             channel = parse_channel(cells.get("channel", ""), f"{place}: channel")
-            audio = video._replace(part=channel)
+            number = parse_track(cells.get("audio_track", ""), f"{place}: audio_track")
+            offset = _offset(cells, "audio", place)
+            audio = Track(video.path, video.offset if offset is None else offset, channel, number)
         elif video and audio and audio.path == video.path and audio.offset is None:
             audio = audio._replace(offset=video.offset)
         person = Participant(speaker, audio, video, cells.get("tier", ""), dict(cells[others]))
@@ -79,7 +90,7 @@ def utterance_rows(
     turns: Mapping[str, Iterable[Mark]],
 ) -> list[dict[str, str]]:
     """`turns` is by speaker. A recording that does not cover an utterance is not in its row."""
-    rows, uncovered, ends = [], defaultdict(list), cache(media.track_ends)
+    rows, uncovered, ends = [], defaultdict(list), cache(media.track_end)
     for person in people:
         others = [other for other in people if other.speaker != person.speaker]
         tracks = person.audio, person.video, others[0].video if len(others) == 1 else None
@@ -93,11 +104,12 @@ def utterance_rows(
                 kind: media.Kind = "audio" if column == "audio" else "video"
                 offset = track.offset or 0
                 segment = Segment("", start + offset, end + offset)
-                if start + offset < 0 or media.end_fault(segment, ends(track.path)[kind], kind):
+                seconds = ends(track.path, kind, track.number)
+                if start + offset < 0 or media.end_fault(segment, seconds, kind):
                     uncovered[track.path, kind].append(item)
                 else:
-                    place = relative_path(track.path, corpus), offset or "", track.part or ""
-                    rows[-1] |= zip((column, *track_columns(column)), map(str, place), strict=True)
+                    place = [relative_path(track.path, corpus), *(str(n or "") for n in track[1:])]
+                    rows[-1] |= zip((column, *track_columns(column)), place, strict=True)
     for (path, kind), items in uncovered.items():
         log.warning("%s: its %s does not cover %s, where it is masked.", path, kind, some_of(items))
     if len(people) > 2:
@@ -126,7 +138,13 @@ def _track(table: Path, place: str, cells: pd.Series, kind: media.Kind, part: st
         raise InputError(f"{place}: {path}: no such file")
     if kind not in media.kinds(path):
         raise InputError(f"{place}: {path}: has no {kind} track")
+    number = parse_track(cells.get(f"{kind}_track", ""), f"{place}: {kind}_track")
+    part_number = parse_channel(cells.get(part, ""), f"{place}: {part}")
+    return Track(path, _offset(cells, kind, place), part_number, number)
+
+
+def _offset(cells: pd.Series, kind: media.Kind, place: str) -> float | None:
     offset = parse_seconds(cells.get(f"{kind}_offset", ""), f"{place}: {kind}_offset")
     if abs(offset or 0) > _LONGEST_OFFSET:
         raise InputError(f"{place}: {kind}_offset is more than a day; give it in seconds")
-    return Track(path, offset, parse_channel(cells.get(part, ""), f"{place}: {part}"))
+    return offset

@@ -1,6 +1,7 @@
 """Cuts unannotated conversations into utterances, by voice activity."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,13 +25,13 @@ def cut_recordings(source: Path, corpus: Path, pause: float) -> pd.DataFrame:
     source = find_table(source / "conversations.csv") if source.is_dir() else source
     conversations = participants.read_participants(source)
     for name, people in conversations.items():
-        tracks = [(person.audio.path, person.audio.part) for person in people if person.audio]
+        tracks = [person.audio._replace(offset=None) for person in people if person.audio]
         if not tracks:
             raise InputError(f"{source}: conversation {name!r} has no recording with sound")
         if len(set(tracks)) < len(tracks):
             raise InputError(
                 f"{source}: two people in {name!r} share a sound track; say who is left and who is "
-                "right in a column 'channel'"
+                "right in a column 'channel', or give each their 'audio_track'"
             )
     rows = []
     for name, people in tqdm(conversations.items(), "listening", leave=False, disable=None):
@@ -44,10 +45,10 @@ def cut_recordings(source: Path, corpus: Path, pause: float) -> pd.DataFrame:
 
 def _turns(people: Sequence[Participant], pause: float, place: str) -> dict[str, list[Mark]]:
     tracks = {person.speaker: person.audio for person in people if person.audio}
-    heard = {
-        path: listen(path, [track.part for track in tracks.values() if track.path == path])
-        for path in {track.path for track in tracks.values()}
-    }
-    voices = [heard[track.path][track.part] for track in tracks.values()]
+    channels = defaultdict(list)
+    for track in tracks.values():
+        channels[track.path, track.number].append(track.part)
+    heard = {source: listen(*source, parts) for source, parts in channels.items()}
+    voices = [heard[track.path, track.number][track.part] for track in tracks.values()]
     offsets = {speaker: track.offset or 0 for speaker, track in tracks.items()}
     return find_turns(voices, offsets, pause, place)

@@ -40,15 +40,17 @@ def bert(shape: transformer.Shape, params: Any, embedded: Array, present: Array)
 class Bert:
     """Turns a text into one frame. One longer than the model reads gets a frame per window."""
 
-    def __init__(self, encoder: str) -> None:
+    def __init__(self, encoder: str, precision: str = "") -> None:
+        precision = pretrained.choose_precision(precision)
         model = pretrained.load_pretrained(encoder, ["bert"], files=[_TOKENIZER, _SENTENCE_CONFIG])
         config = model.config
-        tensors = {name.removeprefix("bert."): value for name, value in model.tensors.items()}
-        if config["hidden_act"] != "gelu" or "embeddings.LayerNorm.weight" not in tensors:
+        tensors = {_modern(name): value for name, value in model.tensors.items()}
+        variant = config["hidden_act"], config.get("position_embedding_type", "absolute")
+        if variant != ("gelu", "absolute") or "embeddings.LayerNorm.weight" not in tensors:
             raise InputError(f"{encoder}: is a variant of BERT that madjax cannot run")
         self._tokenizer, tokenizer_digest = _load_tokenizer(model)
         digest = hashlib.sha256((model.digest + tokenizer_digest).encode()).hexdigest()
-        self.identity = store.Encoder(encoder, digest, {})
+        self.identity = store.Encoder(model.name, digest, {}, precision)
         self.width: int = config["hidden_size"]
         shape = transformer.Shape(
             self.width,
@@ -56,13 +58,14 @@ class Bert:
             config["intermediate_size"],
             config["layer_norm_eps"],
             norm_first=False,
-            dtype=pretrained.compute_dtype(),
+            dtype=precision,
         )
         params = {
             "norm": pretrained.flax_layer(tensors, "embeddings.LayerNorm"),
             "layers": transformer.layer_params(tensors, _NAMES, config["num_hidden_layers"]),
         }
-        self.forward, self.params = partial(bert, shape), jax.device_put(params)
+        self.forward = pretrained.at_precision(precision, partial(bert, shape))
+        self.params = jax.device_put(params)
         # The vocabulary is most of the model and is only looked up, so it stays on the host.
         self._words = tensors["embeddings.word_embeddings.weight"]
         self._positions = (
@@ -92,6 +95,12 @@ class Bert:
             lengths[row] = len(ids)
         sentences = self.forward(self.params, embedded, np.arange(size) < lengths)
         return np.asarray(sentences)[: len(windows)]
+
+
+def _modern(name: str) -> str:
+    """Google's own checkpoints keep TensorFlow's names for a norm's weights."""
+    name = name.replace("LayerNorm.gamma", "LayerNorm.weight")
+    return name.replace("LayerNorm.beta", "LayerNorm.bias").removeprefix("bert.")
 
 
 def _load_tokenizer(model: pretrained.Pretrained) -> tuple[tokenizers.Tokenizer, str]:

@@ -18,18 +18,23 @@ _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.
 class ImageEncoder:
     """Takes RGB bytes [time, SIZE, SIZE, 3], chosen by `frame_rate` and `crop_faces`."""
 
-    def __init__(self, encoder: str, frame_rate: float, crop_faces: bool) -> None:
+    def __init__(
+        self, encoder: str, frame_rate: float, crop_faces: bool, precision: str = ""
+    ) -> None:
         if not 0 < frame_rate <= _MOST_FRAMES_A_SECOND:
             raise InputError(
                 f"the video frame rate must be above 0 and at most {_MOST_FRAMES_A_SECOND}"
             )
+        precision = pretrained.choose_precision(precision)
         families = {kind: family for family in (mobilenet, dinov2) for kind in family.KINDS}
         model = pretrained.load_pretrained(encoder, list(families))
         family = families[pretrained.model_kind(model.config)]
-        network, params, self.width = family.load(model, SIZE, pretrained.compute_dtype())
+        network, params, self.width = family.load(model, SIZE, precision)
         settings = {"frame_rate": frame_rate, "crop_faces": crop_faces}
-        self.identity = store.Encoder(encoder, model.digest, settings)
-        self.forward = lambda params, pixels: network(params, _standardised(pixels))
+        self.identity = store.Encoder(model.name, model.digest, settings, precision)
+        self.forward = pretrained.at_precision(
+            precision, lambda params, pixels: network(params, _standardised(pixels))
+        )
         self.params = jax.device_put(params)
         # One picture's maps fit a CPU's cache.
         self.batch = 16 if pretrained.on_accelerator() else 1

@@ -1,13 +1,12 @@
 """Finds a pretrained model by hub name or folder, and reads its weights."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import huggingface_hub
 import jax
-import jax.numpy as jnp
 import numpy as np
 import safetensors
 from tqdm.auto import tqdm
@@ -19,7 +18,7 @@ Tensors = dict[str, np.ndarray]
 
 
 class Pretrained(NamedTuple):
-    name: str
+    name: str  # by which it is found from any working directory
     folder: Path
     config: dict[str, Any]
     tensors: Tensors
@@ -54,6 +53,7 @@ def load_pretrained(
     digest = hashlib.sha256()
     for key in sorted(tensors):
         digest.update(tensors[key].data)
+    name = str(folder.absolute()) if folder == Path(name) else name
     return Pretrained(name, folder, config, tensors, digest.hexdigest())
 
 
@@ -75,9 +75,29 @@ def on_accelerator() -> bool:
     return jax.default_backend() != "cpu"
 
 
-def compute_dtype() -> Any:
-    """Of the matrix products. Sums along the network stay in float32."""
-    return jnp.bfloat16 if on_accelerator() else jnp.float32
+def asked_precision() -> str:
+    """What JAX_DEFAULT_MATMUL_PRECISION asks for, if anything. Any finer setting gets float32."""
+    asked = jax.config.values["jax_default_matmul_precision"]
+    if asked in (None, "default"):
+        return ""
+    return "bfloat16" if asked in ("bfloat16", "BF16_BF16_BF16", "BF16_BF16_F32") else "float32"
+
+
+def choose_precision(stated: str) -> str:
+    """The type of the matrix products. Sums along the network stay in float32."""
+    if stated not in ("", "float32", "bfloat16"):
+        raise InputError(f"an encoder's precision is float32 or bfloat16, and not {stated!r}")
+    return stated or asked_precision() or ("bfloat16" if on_accelerator() else "float32")
+
+
+def at_precision(precision: str, network: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
+    """Unless they are told otherwise, accelerators round the factors of float32 products too."""
+
+    def forward(*arguments: Any) -> jax.Array:
+        with jax.default_matmul_precision(precision):
+            return network(*arguments)
+
+    return forward
 
 
 class _Bar(tqdm):
@@ -88,10 +108,16 @@ class _Bar(tqdm):
 
 
 def _locate(name: str, files: list[str]) -> Path:
+    """A name on the hub may end in @REVISION: a commit, tag or branch."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
+    repository, _, revision = name.partition("@")
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=files, tqdm_class=_Bar))
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
+        return Path(
+            huggingface_hub.snapshot_download(
+                repository, revision=revision or None, allow_patterns=files, tqdm_class=_Bar
+            )
+        )
+    except Exception as error:  # Its HTTP and Xet clients raise their own, which share no base.
+        cause = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(f"{name}: is no folder, and could not be downloaded: {cause}") from error

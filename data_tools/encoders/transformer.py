@@ -33,7 +33,7 @@ class Layer(nn.Module):
                 dense(self.shape.width, name=name)(x).reshape(*x.shape[:2], self.shape.heads, -1)
                 for name in ("query", "key", "value")
             )
-            mixed = _attend(query, key, value, present)
+            mixed = jax.nn.dot_product_attention(query, key, value, mask=present[:, None, None])
             return dense(self.shape.width, name="mix")(mixed.reshape(x.shape))
 
         def feed_forward(x: jax.Array) -> jax.Array:
@@ -82,10 +82,3 @@ def _apply_layer(shape: Shape, params: Any, x: jax.Array, present: jax.Array) ->
 
 def _layer_norm(shape: Shape, name: str | None = None) -> nn.LayerNorm:
     return nn.LayerNorm(shape.epsilon, use_fast_variance=False, name=name)
-
-
-def _attend(query: jax.Array, key: jax.Array, value: jax.Array, present: jax.Array) -> jax.Array:
-    q, k, v = (x.swapaxes(1, 2) for x in (query, key, value))
-    scores = jnp.einsum("rhqd,rhkd->rhqk", q * q.shape[-1] ** -0.5, k).astype(jnp.float32)
-    weights = jax.nn.softmax(jnp.where(present[:, None, None], scores, -1e30))
-    return jnp.einsum("rhqk,rhkd->rhqd", weights.astype(v.dtype), v).swapaxes(1, 2)

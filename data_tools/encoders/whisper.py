@@ -45,11 +45,13 @@ def whisper(shape: transformer.Shape, params: Any, samples: Array, length: int) 
 class Whisper:
     """Turns 16 kHz samples into `frame_rate` frames a second."""
 
-    def __init__(self, encoder: str, frame_rate: float) -> None:
+    def __init__(self, encoder: str, frame_rate: float, precision: str = "") -> None:
         if not 0 < frame_rate <= NATIVE_RATE:
             raise InputError(f"the speech frame rate must be above 0 and at most {NATIVE_RATE}")
-        _, _, config, tensors, digest = pretrained.load_pretrained(encoder, ["whisper"], "encoder.")
-        self.identity = store.Encoder(encoder, digest, {"frame_rate": frame_rate})
+        precision = pretrained.choose_precision(precision)
+        model = pretrained.load_pretrained(encoder, ["whisper"], "encoder.")
+        config, tensors, settings = model.config, model.tensors, {"frame_rate": frame_rate}
+        self.identity = store.Encoder(model.name, model.digest, settings, precision)
         self.width: int = config["d_model"]
         shape = transformer.Shape(
             self.width,
@@ -57,7 +59,7 @@ class Whisper:
             config["encoder_ffn_dim"],
             epsilon=1e-5,
             norm_first=True,
-            dtype=pretrained.compute_dtype(),
+            dtype=precision,
         )
         bands = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=_WINDOW, n_mels=config["num_mel_bins"])
         front = {name: pretrained.flax_layer(tensors, name) for name in ("conv1", "conv2")}
@@ -66,7 +68,8 @@ class Whisper:
             "layers": transformer.layer_params(tensors, _NAMES, config["encoder_layers"]),
             "norm": pretrained.flax_layer(tensors, "layer_norm"),
         }
-        self.forward, self.params = partial(whisper, shape), jax.device_put(params)
+        self.forward = pretrained.at_precision(precision, partial(whisper, shape))
+        self.params = jax.device_put(params)
 
     def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [self._encode_clip(samples) for samples in inputs]

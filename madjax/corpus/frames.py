@@ -21,6 +21,9 @@ class StoredFrames:
         self._frame_bytes = DTYPE.itemsize * width
         self.shape = os.fstat(self._file.fileno()).st_size // self._frame_bytes, width
 
+    def close(self) -> None:
+        self._file.close()
+
     def __getitem__(self, span: slice, /) -> np.ndarray:
         start, stop, _ = span.indices(self.shape[0])
         frames = np.empty((max(stop - start, 0), self.shape[1]), DTYPE)

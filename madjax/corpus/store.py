@@ -10,7 +10,7 @@ import re
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,28 +21,27 @@ from madjax.errors import InputError
 from madjax.files import naming_failures, read_json, sole_writer, write_json
 from madjax.types import Ragged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST, _INDEX, _VALUES = "stream.json", "index.jsonl", "values.f32"
 _ITEMS_PER_COMMIT = 64
 _MOST_WASTE = 0.1  # the share of the values file that replaced frames may take
 
 
 class Encoder(NamedTuple):
-    """What made a stream. Features are comparable only if weights and settings are equal."""
+    """What made a stream. Features are comparable only if all but the names are equal."""
 
     name: str
     weights: str  # a digest of them, so that a hub name and a folder can be the same encoder
     settings: dict[str, float]
+    precision: str = "float32"  # of its matrix products; version 1 does not say
 
     def matches(self, other: "Encoder") -> bool:
-        return (self.weights or self.name, self.settings) == (
-            other.weights or other.name,
-            other.settings,
-        )
+        return (self.weights or self.name, *self[2:]) == (other.weights or other.name, *other[2:])
 
     def __str__(self) -> str:
         details = [f"weights {self.weights[:8]}"] if self.weights else []
         details += [f"{name} {value:g}" for name, value in self.settings.items()]
+        details += [self.precision] if self.precision != "float32" else []
         return self.name + (f" ({', '.join(details)})" if details else "")
 
 
@@ -112,8 +111,13 @@ def read_items(stream: Stream, items: Sequence[str], checked: slice = slice(None
 
 
 def damaged_items(stream: Stream) -> set[str]:
-    values = StoredFrames(stream.folder / _VALUES, stream.width)
-    return {item for item, entry in stream.entries.items() if not _is_intact(values, entry)}
+    with _opened(stream) as values:
+        return {item for item, entry in stream.entries.items() if not _is_intact(values, entry)}
+
+
+def _opened(stream: Stream) -> closing[StoredFrames]:
+    """Windows renames no folder in which a file is open."""
+    return closing(StoredFrames(stream.folder / _VALUES, stream.width))
 
 
 def _frames(values: StoredFrames, entry: Entry) -> np.ndarray:
@@ -217,12 +221,13 @@ def _locked(features: Path) -> Iterator[None]:
 def _compact(stream: Stream) -> None:
     """Rewrites the stream without the frames that were replaced, once they take up much of it."""
     live = sum(entry.length for entry in stream.entries.values())
-    values = StoredFrames(stream.folder / _VALUES, stream.width)
+    stored = (stream.folder / _VALUES).stat().st_size // (DTYPE.itemsize * stream.width)
     # A copy would give damaged frames a good checksum.
-    if live >= (1 - _MOST_WASTE) * values.shape[0] or damaged_items(stream):
+    if live >= (1 - _MOST_WASTE) * stored or damaged_items(stream):
         return
     with (
         _replacing(stream.folder) as fresh,
+        _opened(stream) as values,
         _appending(fresh, stream.folder.name, stream.encoder, stream.width) as writer,
     ):
         for item, entry in stream.entries.items():

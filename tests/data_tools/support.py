@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from pathlib import Path
 from unittest import mock
 from xml.sax.saxutils import escape, quoteattr
 
@@ -12,6 +13,8 @@ from scipy.signal import lfilter
 from benchmarks.extraction_media import RATE, TURN, Clip, write_recording
 from madjax.corpus import store
 from madjax.tables import read_table
+
+CASES = Path(__file__).parent / "cases"
 
 
 def run(module, *arguments):

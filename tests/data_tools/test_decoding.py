@@ -1,4 +1,5 @@
 import tracemalloc
+import wave
 from fractions import Fraction
 
 import av
@@ -13,7 +14,7 @@ from madjax.data_tools.audio import cut_sound, sound_blocks
 from madjax.data_tools.pictures import cut_pictures
 from madjax.data_tools.video import Video
 from madjax.errors import InputError
-from tests.data_tools.support import grey, portrait, tone, write_blank, write_tone
+from tests.data_tools.support import CASES, grey, portrait, tone, write_blank, write_tone
 
 WHOLE = Segment("", None, None)
 
@@ -44,6 +45,25 @@ def test_a_channel_is_one_side_of_a_stereo_track(tmp_path):
     sounds = {s.channel: x for s, x in cut_sound(path, [Segment("", 0, 1, n) for n in (1, 2, 3)])}
     assert [np.abs(np.fft.rfft(sounds[channel])).argmax() for channel in (1, 2)] == [300, 700]
     assert "has no channel 3, only 2" in str(sounds[3])
+
+
+@pytest.mark.parametrize(
+    ("gains", "mixed"),
+    [
+        ([1, 1], 1),
+        ([1, 0], 0.5),
+        ([1, -1], 1),
+        ([-0.8, 1], 0.9),
+        ([1, -1, 1, -1, 0, 0, 0, 0], 0.5),
+        ([0] * 11 + [1], 1 / 12),
+    ],
+)
+def test_any_number_of_channels_is_mixed_down_without_cancelling(tmp_path, gains, mixed):
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((len(gains), 2, 16_000, 0, "NONE", ""))
+        file.writeframes((np.outer(tone(), gains) * 2**15).astype("<i2").tobytes())
+    ((_, samples),) = cut_sound(tmp_path / "a.wav", [WHOLE])
+    np.testing.assert_allclose(samples, mixed * tone(), atol=1e-4)
 
 
 @pytest.mark.parametrize("index_first", [False, True])
@@ -117,14 +137,33 @@ def test_skipping_frames_changes_none_of_those_taken(tmp_path, name, settings):
         np.testing.assert_array_equal(taken, [every[number] for number in wanted])
 
 
-def test_a_rotation_tag_turns_frames_upright(tmp_path):
-    picture = grey(0)
-    picture[:, 48:] = 255
-    path = write_recording(tmp_path / "a.mp4", [(0, picture), (0.04, picture)], rotation=90)
-    (upright,) = pictures_at(path, [0])
-    assert upright.shape == (64, 32, 3)
-    # The tag counts anticlockwise, which brings the right edge to the top.
-    assert upright[:12].min() > 200 > 50 > upright[20:].max()
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_pictures_are_turned_and_mirrored_as_the_file_says(tmp_path, turns, mirrored):
+    picture = np.vstack([np.hstack([grey(0), grey(80)]), np.hstack([grey(160), grey(240)])])
+    path = write_recording(
+        tmp_path / "a.mp4", [(0, picture), (0.04, picture)], rotation=90 * turns, mirrored=mirrored
+    )
+    # The tag counts anticlockwise, and mirrors afterwards.
+    expected = np.rot90(picture, turns)[:, :: -1 if mirrored else 1]
+    np.testing.assert_allclose(pictures_at(path, [0])[0], expected, atol=8)
+
+
+def test_a_mirrored_film_stays_upright():
+    (mirrored,), (plain,) = (pictures_at(CASES / f"{n}mirrored.mp4", [0]) for n in ("", "un"))
+    np.testing.assert_array_equal(mirrored, plain[:, ::-1])
+
+
+def test_one_of_two_picture_tracks_is_chosen_and_never_guessed(tmp_path):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        tracks = {n: container.add_stream("ffv1", 1, width=64, height=32) for n in (50, 200)}
+        for level, track in tracks.items():
+            for frame in (av.VideoFrame.from_ndarray(grey(level), "rgb24"), None):
+                container.mux(track.encode(frame))
+    ((crop,),) = crops_of(tmp_path / "a.mkv", [Segment("", 0, 0.2, track=2)], crop_faces=False)
+    assert crop.pixels.mean() == pytest.approx(200, abs=3)
+    with pytest.raises(InputError, match=r"has 2 video tracks; .* video_track"):
+        crops_of(tmp_path / "a.mkv", [WHOLE])
 
 
 def test_sound_and_picture_keep_time_without_keyframes(tmp_path):

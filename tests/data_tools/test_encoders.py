@@ -1,10 +1,14 @@
 import json
+import re
+import shutil
 from functools import cache
 from pathlib import Path
 
+import huggingface_hub
 import jax
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from madjax.corpus.features import read_features
 from madjax.corpus.utterances import read_utterances
@@ -123,6 +127,46 @@ def test_encoders_lower_for_accelerators_in_bfloat16(monkeypatch, load, inputs):
     exported = export(encoder.params, *inputs)
     assert "xbf16>" in exported.mlir_module()
     assert [(a.shape[-1], a.dtype) for a in exported.out_avals] == [(encoder.width, np.float32)]
+
+
+def test_float32_is_not_rounded_on_an_accelerator(monkeypatch, small_whisper):
+    monkeypatch.setattr(pretrained, "on_accelerator", lambda: True)
+    with jax.default_matmul_precision("float32"):
+        encoder = Whisper(str(small_whisper), 5)
+    export = jax.export.export(jax.jit(encoder.forward), platforms=["cuda"])
+    program = export(encoder.params, np.zeros(64 * 320 + 400, "f4"), 100).mlir_module()
+    products = [line for line in program.splitlines() if re.search(r"\.(dot_g|convol)", line)]
+    assert len(products) > 8
+    assert all("HIGHEST" in line or "lhs_precision_type = f32" in line for line in products)
+    assert "bf16" not in program
+
+
+def test_a_bert_whose_norms_are_named_gamma_and_beta_gives_the_same(tmp_path):
+    model = pretrained.load_pretrained(DEFAULTS.text.encoder, ["bert"], files=["tokenizer.json"])
+    shutil.copy(model.folder / "tokenizer.json", tmp_path)
+    (tmp_path / "config.json").write_text(json.dumps(model.config | {"num_hidden_layers": 1}))
+    # An empty text needs only the first words of the vocabulary.
+    modern = {k: v[:512] if "word_emb" in k else v for k, v in model.tensors.items()}
+    modern = {k: v for k, v in modern.items() if "layer." not in k or "layer.0." in k}
+    old = {
+        "bert." + k.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): v
+        for k, v in modern.items()
+    }
+    features = []
+    for name, tensors in (("modern", modern), ("old", old)):
+        shutil.copytree(tmp_path, tmp_path / name, ignore=shutil.ignore_patterns("modern", "old"))
+        save_file(tensors, tmp_path / name / "model.safetensors")
+        features += Bert(str(tmp_path / name))([""])
+    np.testing.assert_array_equal(*features)
+
+
+def test_a_revision_is_pinned_and_a_download_that_breaks_off_is_one_line(monkeypatch):
+    def break_off(repository, revision, **_):
+        raise RuntimeError(f"closed during {revision} of {repository}\nDetails")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", break_off)
+    with pytest.raises(InputError, match=r"not be downloaded: closed during v2 of some/whisper$"):
+        Whisper("some/whisper@v2", 5)
 
 
 def test_the_frame_rate_averages_native_frames(small_whisper):

@@ -1,9 +1,12 @@
 import random
+import re
 import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -15,7 +18,7 @@ from madjax.data_tools import media
 from madjax.data_tools.arrays import store_arrays
 from madjax.errors import InputError
 from madjax.files import sole_writer
-from tests.data_tools.support import frames_of, run, write_blank, write_tone
+from tests.data_tools.support import CASES, frames_of, run, write_blank, write_tone
 from tests.support import command, command_line, refusal
 
 
@@ -79,8 +82,55 @@ def test_three_streams_open_each_recording_once_per_encoder(tmp_path, extract, s
     assert "video: 0 utterances encoded, 2 up to date" in said.text
 
 
+def test_a_sound_track_is_chosen_and_never_guessed_and_silence_is_named(tmp_path, extract, said):
+    shutil.copytree(CASES / "two_tracks", tmp_path, dirs_exist_ok=True)
+    with pytest.raises(InputError, match="1 clips failed"):
+        extract()
+    assert re.search(r"'guest': .*call\.mkv: has 2 audio tracks; .* audio_track", said.text)
+    rows = ("guest,call.mkv,2", "host,call.mkv,1", "wanted,track2.flac,", "third,call.mkv,3")
+    with pytest.raises(InputError, match="1 clips failed"):
+        extract("item,audio,audio_track,start,end\n" + "".join(f"{r},1.2,2\n" for r in rows))
+    np.testing.assert_array_equal(*frames_of(tmp_path, "speech", "guest", "wanted"))
+    assert "has no audio track 3, only 2" in said.text
+    assert "silent, so check their times, audio_channel and audio_track: 'host'." in said.text
+
+
+def test_a_stream_keeps_its_precision_until_jax_or_a_flag_asks_for_another(tmp_path, extract, said):
+    write_tone(tmp_path / "x.wav")
+    with jax.default_matmul_precision("bfloat16"):
+        extract("item,audio\na,x.wav\n")
+    extract()
+    assert "0 utterances encoded, 1 up to date" in said.text
+    rounded = for_training(tmp_path)["speech"]
+    with jax.default_matmul_precision("highest"):
+        extract()
+    exact = for_training(tmp_path)["speech"]
+    assert (rounded.encoder.precision, exact.encoder.precision) == ("bfloat16", "float32")
+    assert not rounded.encoder.matches(exact.encoder)
+    assert 1e-4 < np.abs(rounded.frames.item(0) - exact.frames.item(0)).max() < 0.1
+    run("data_tools.extract", tmp_path, "--config.speech.precision=bfloat16")
+    assert for_training(tmp_path)["speech"].checksums == rounded.checksums
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="lists open files as Linux does")
+def test_no_folder_is_renamed_while_a_file_in_it_is_open(tmp_path, extract, monkeypatch):
+    """Windows refuses that."""
+    renamed, rename = [], Path.rename
+
+    def checked(folder, target):
+        assert folder not in [file.resolve().parent for file in Path("/proc/self/fd").iterdir()]
+        renamed.append(folder.name)
+        return rename(folder, target)
+
+    monkeypatch.setattr(Path, "rename", checked)
+    write_tone(tmp_path / "x.wav")
+    for end in (1, 0.9):
+        extract(f"item,audio,end\na,x.wav,{end}\n")
+    assert renamed == [".speech.new", "speech", ".speech.new"]
+
+
 def test_an_utterance_at_the_very_end_of_a_video_fails_alone(tmp_path):
-    end = media.track_ends(write_blank(tmp_path / "a.mp4", 1))["video"]
+    end = media.track_end(write_blank(tmp_path / "a.mp4", 1), "video")
     rows = f"edge,a.mp4,{end - 0.0005},{end + 0.1}\ngood,a.mp4,0,1\n"
     (tmp_path / "utterances.csv").write_text("item,video,start,end\n" + rows)
     with pytest.raises(InputError, match="1 clips failed"):
@@ -108,8 +158,8 @@ def test_changed_recordings_and_times_leave_no_stale_features(tmp_path, extract)
     extract("item,audio\na,\nb,x.wav\n")
     assert not len(frames_of(tmp_path, "speech", "a")[0])
     assert (tmp_path / "features/speech/values.f32").stat().st_size == 10 * 8 * 4
-    with pytest.raises(InputError, match="row 2: end is '1:30', not seconds"):
-        extract("item,audio,end\na,x.wav,1:30\n")
+    with pytest.raises(InputError, match="row 2: end is 'soon', which is no number"):
+        extract("item,audio,end\na,x.wav,soon\n")
 
 
 def test_features_whose_audio_is_gone_still_train_and_are_not_lost(tmp_path, extract):

@@ -1,3 +1,6 @@
+import os
+
+import av
 import numpy as np
 import pytest
 
@@ -116,3 +119,27 @@ def test_tables_that_cannot_be_cut_are_refused(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
         convert(tmp_path, "conversation,speaker,audio,video,channel\n" + rows)
     assert not (tmp_path / "corpus").exists()
+
+
+def test_each_voice_may_have_a_track_of_one_file(tmp_path):
+    with av.open(tmp_path / "s.mkv", "w") as container:
+        tracks = [container.add_stream("pcm_f32le", 16_000, layout="mono") for _ in "AB"]
+        for track, samples in zip(tracks, (voice(A, 120), voice(B, 190)), strict=True):
+            frame = av.AudioFrame.from_ndarray(samples[None].astype("f4"), "flt", "mono")
+            frame.sample_rate, frame.pts = 16_000, 0
+            container.mux(track.encode(frame))
+    header, environment = "conversation,speaker,audio,audio_track\n", dict(os.environ)
+    with pytest.raises(InputError, match="has 2 audio tracks"):
+        convert(tmp_path, header + "c,A,s.mkv,\n")
+    table = convert(tmp_path, header + "c,A,s.mkv,1\nc,B,s.mkv,2\n")
+    np.testing.assert_allclose(spans_of(table, "B"), B, atol=0.3)
+    assert list(table["audio_track"]) == ["1", "2", "1", "2"]
+    assert os.environ == environment
+    run("data_tools.convert", "elan", tmp_path / "corpus/elan", tmp_path / "again")
+    assert read_utterances(tmp_path / "again").drop(columns="eaf").equals(table)
+
+
+def test_speech_is_found_in_channels_that_are_wired_against_each_other(tmp_path):
+    write_recording(tmp_path / "s.wav", sound=np.outer([1, -1], voice(A[:1], 120, 4)))
+    table = convert(tmp_path, "conversation,speaker,audio\nc,A,s.wav\n")
+    np.testing.assert_allclose(spans_of(table, "A"), A[:1], atol=0.3)
