@@ -1,11 +1,11 @@
-"""Makes a corpus folder from recordings, from ELAN's files or from a public corpus."""
+"""Makes a corpus folder from recordings, from ELAN's or Praat's files, or from a public corpus."""
 
 import argparse
 import importlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from madjax import cli
 from madjax.errors import InputError
@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from madjax.data_tools.corpora import Imported
 
 _PUBLIC = ("duan", "hazumi", "speechocean762")  # modules of `corpora`
+_NAMES: dict[str, Any] = {
+    "type": lambda text: [name.strip() for name in text.split(",") if name.strip()],
+    "action": "extend",
+    "default": [],
+}
 
 
 def main() -> None:
@@ -31,10 +36,14 @@ def main() -> None:
         raise InputError(f"{error}; reading recordings needs madjax's [media] extra") from error
     _write_layout(flags.corpus, layout)
     if flags.form == "recordings":
+        from madjax.corpus.elan.textgrid import textgrid_files
         from madjax.corpus.elan.writing import elan_files
         from madjax.files import write_whole
 
-        for path, content in elan_files(flags.corpus, utterances, flags.corpus / "elan").items():
+        files = elan_files(flags.corpus, utterances, flags.corpus / "elan")
+        if flags.textgrid:
+            files |= textgrid_files(flags.corpus, utterances, flags.corpus / "textgrid")
+        for path, content in files.items():
             write_whole(path, content)
     write_corpus(flags.corpus, utterances, annotations, arrays, f"{flags.form}'s own features")
     votes = "" if annotations is None else f" and {len(annotations):,} votes"
@@ -51,7 +60,8 @@ def _load(flags: argparse.Namespace) -> "Imported":
 
         return Imported(cut_recordings(flags.source, flags.corpus, flags.pause), None)
     if flags.form == "elan":
-        from madjax.data_tools.conversations.elan import Rules, read_elan
+        from madjax.data_tools.conversations.elan import read_elan
+        from madjax.data_tools.conversations.rules import Rules
 
         flags.utterances = flags.utterances or ["utterance_{speaker}", "utterance*"]
         rules = Rules(*(getattr(flags, name) for name in Rules._fields))
@@ -79,8 +89,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     kinds = parser.add_subparsers(dest="form", required=True, metavar="KIND")
 
-    def add_kind(name: str, summary: str, source: str) -> argparse.ArgumentParser:
-        kind = kinds.add_parser(name, help=summary, description=summary)
+    def add_kind(name: str, summary: str, source: str, *aliases: str) -> argparse.ArgumentParser:
+        kind = kinds.add_parser(name, help=summary, description=summary, aliases=aliases)
+        kind.set_defaults(form=name)
         kind.add_argument("source", type=Path, help=source)
         kind.add_argument("corpus", type=Path, help="a new folder")
         return kind
@@ -89,48 +100,22 @@ def _parser() -> argparse.ArgumentParser:
         "recordings",
         "whole conversations, cut into utterances by voice activity",
         "a table with a row per participant: conversation, speaker, and video or audio; optionally "
-        "channel, side, audio_offset and video_offset",
+        "channel, side, audio_track, video_track, audio_offset and video_offset",
     )
     recordings.add_argument(
         "--pause", type=float, default=0.4, help="seconds of silence that end an utterance (0.4)"
     )
+    recordings.add_argument(
+        "--textgrid", action="store_true", help="also write TextGrids for annotators who use Praat"
+    )
     elan = add_kind(
         "elan",
-        "ELAN's files, with tiers of utterances and of annotators",
-        "an .eaf file, or a folder of them",
+        "ELAN's files or Praat's TextGrids, with tiers of utterances and of annotators",
+        "an .eaf file or a TextGrid, or a folder of them",
+        "praat",
     )
-    elan.add_argument(
-        "--utterances",
-        action="append",
-        metavar="PATTERN",
-        help="the tiers of utterances, with * and {speaker}; repeatable (utterance*)",
-    )
-    elan.add_argument(
-        "--annotators",
-        action="append",
-        default=[],
-        metavar="PATTERN",
-        help="the tiers of labels, with *, {annotator}, {speaker} and {label}; repeatable",
-    )
-    elan.add_argument(
-        "--files",
-        default="{conversation}.eaf",
-        metavar="PATTERN",
-        help="the files' paths in the folder, with *, {conversation} and {annotator} (%(default)s)",
-    )
-    elan.add_argument("--separator", default="|", help="between the labels of one annotation (|)")
-    elan.add_argument(
-        "--unmarked",
-        choices=("none", "unseen"),
-        default="none",
-        help="an utterance without an annotator's mark is their vote for no label, or was not seen",
-    )
-    elan.add_argument(
-        "--recordings",
-        type=Path,
-        metavar="TABLE",
-        help="who is in which recording, as for the kind 'recordings', where file names do not say",
-    )
+    _add_tier_flags(elan)
+    _add_answer_flags(elan)
     for name in _PUBLIC:
         public = add_kind(name, "a public corpus", "the folder as its authors publish it")
         if name != "duan":
@@ -138,6 +123,76 @@ def _parser() -> argparse.ArgumentParser:
                 "--kind", choices=[RATING], help="keep the raw ratings, and make no classes of them"
             )
     return parser
+
+
+def _add_tier_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("which files and tiers; each PATTERN may hold *").add_argument
+    repeatable: dict[str, Any] = {"action": "append", "default": [], "metavar": "PATTERN"}
+    add(
+        "--utterances",
+        **repeatable,
+        help="the tiers of utterances, with {speaker}; repeatable (utterance*)",
+    )
+    add(
+        "--annotators",
+        **repeatable,
+        help="the tiers of answers, with {annotator}, {speaker}, {question}, {label}; repeatable",
+    )
+    add(
+        "--files",
+        default="{conversation}.*",
+        metavar="PATTERN",
+        help="the files' paths in the folder, with {conversation}, {annotator}, {speaker} and "
+        "{question} (%(default)s)",
+    )
+    add("--exclude", **_NAMES, metavar="PATTERNS", help="tiers or annotators to leave out")
+    add(
+        "--merge-tiers",
+        action="store_true",
+        help="tiers that get one annotator's name are one person's, even if they look like two",
+    )
+    add(
+        "--blank",
+        choices=("pause", "utterance"),
+        help="what a blank interval on a tier of utterances is, where the file leaves doubt",
+    )
+    add(
+        "--recordings",
+        type=Path,
+        metavar="TABLE",
+        help="who is in which recording, as for the kind 'recordings', where file names do not say",
+    )
+
+
+def _add_answer_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("how to read the answers").add_argument
+    repeatable: dict[str, Any] = {"action": "append", "default": []}
+    add(
+        "--kind",
+        **repeatable,
+        metavar="[QUESTION=]KIND",
+        help="single-label, multi-label or rating; default: as the votes show; repeatable",
+    )
+    add("--classes", **_NAMES, metavar="A,B,C", help="all classes, or a scale's words, in order")
+    add("--separator", default="|", help="between the labels of one annotation (|)")
+    add("--skip", **repeatable, metavar="TEXT", help="an answer that is no vote; repeatable")
+    add(
+        "--unmarked",
+        choices=("none", "unseen"),
+        default="none",
+        help="an utterance without an annotator's mark is their vote for no label, or was not seen",
+    )
+    add(
+        "--reached",
+        **repeatable,
+        metavar="[[CONVERSATION:]ANNOTATOR=]PLACE",
+        help="how far they got: 'end', 'last' for their last mark, or a time; repeatable",
+    )
+    add(
+        "--drop-strays",
+        action="store_true",
+        help="accept a tier although most of its labels fit no utterance",
+    )
 
 
 if __name__ == "__main__":

@@ -16,7 +16,18 @@ from madjax.errors import InputError
 SLACK_SECONDS = 0.25
 LONGEST_SECONDS = 1800  # of one utterance, which is held in memory
 
+# By which recordings are told from the other files of a folder.
+_SUFFIXES = (
+    *("wav", "flac", "mp3", "m4a", "aac", "ogg", "oga", "opus", "aif", "aiff", "wma", "sph", "amr"),
+    *("caf", "mka", "mp4", "m4v", "mov", "mkv", "webm", "avi", "mpg", "mpeg", "mts", "m2ts", "wmv"),
+    *("flv", "ogv", "3gp", "mxf"),
+)
+
 Kind = Literal["audio", "video"]
+
+
+def is_recording(path: Path) -> bool:
+    return path.suffix[1:].lower() in _SUFFIXES
 
 
 @contextmanager

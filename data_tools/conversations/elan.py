@@ -1,138 +1,121 @@
-"""Makes a corpus's two tables from .eaf files with tiers of utterances and of annotators."""
+"""Makes a corpus's tables from .eaf files or TextGrids with tiers of utterances and annotators."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from madjax.corpus.elan.reading import Document, Mark, Tier, read_document, relative_path
-from madjax.corpus.elan.writing import MODEL
+from madjax.corpus.elan.reading import Document, Mark, relative_path
+from madjax.corpus.elan.textgrid import is_textgrid
 from madjax.corpus.splits import SPLITS, split_by_rank
 from madjax.data_tools.conversations import links, participants
+from madjax.data_tools.conversations.annotators import Speaker
+from madjax.data_tools.conversations.documents import File, files_in, read_files
 from madjax.data_tools.conversations.participants import Participant
-from madjax.data_tools.conversations.patterns import Patterns
-from madjax.data_tools.conversations.votes import LabelTier, Speaker, collect_votes
+from madjax.data_tools.conversations.pauses import without_pauses
+from madjax.data_tools.conversations.rules import Rules
+from madjax.data_tools.conversations.votes import collect_votes
 from madjax.data_tools.corpora import Imported
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
 
 
-class Rules(NamedTuple):
-    """The command's flags."""
-
-    files: str
-    utterances: Sequence[str]
-    annotators: Sequence[str]
-    separator: str
-    unmarked: str  # "none" or "unseen"
-    recordings: Path | None
-
-
-class File(NamedTuple):
-    document: Document
-    spoken: list[tuple[Tier, str]]  # utterance tiers, each with its {speaker}
-    labelled: list[LabelTier]
-
-
 def read_elan(source: Path, corpus: Path, rules: Rules) -> Imported:
     if not rules.separator:
         raise InputError("--separator is empty")
-    conversations = _read_files(source, rules)
-    listed = participants.read_participants(rules.recordings) if rules.recordings else None
-    rows, speakers = [], {}
+    conversations = {
+        name: without_pauses(files, rules.blank)
+        for name, files in read_files(source, rules).items()
+    }
+    listed = participants.read_participants(rules.recordings) if rules.recordings else {}
+    for name in conversations.keys() - listed.keys() if listed else ():
+        raise InputError(f"{rules.recordings}: has no row for conversation {name!r}")
+    conversations = conversations if listed else _with_speakers_named(conversations)
+    speakers = {name: _speakers(files, listed.get(name)) for name, files in conversations.items()}
+    nearby = links.Nearby(files_in(source) if source.is_dir() else list(source.parent.iterdir()))
+    rows = []
     for name, files in tqdm(conversations.items(), "reading", leave=False, disable=None):
-        if listed is not None and name not in listed:
-            raise InputError(f"{rules.recordings}: has no row for conversation {name!r}")
-        document = next(file.document for file in files if file.spoken)
-        speakers[name] = _speakers(files, listed[name] if listed else None)
-        if listed:
-            people = links.with_origins(listed[name], document.links)
-        else:
-            people = links.linked_participants(
-                document, {n: s.names for n, s in speakers[name].items()}
-            )
+        people = _people(name, files, speakers[name], listed.get(name, []), nearby)
         _check_one_clock(files)
         turns = {speaker: own.turns for speaker, own in speakers[name].items()}
-        eaf = {"eaf": relative_path(document.path, corpus)}
-        rows += [row | eaf for row in participants.utterance_rows(corpus, name, people, turns)]
+        path = next(file.document.path for file in files if file.spoken)
+        origin = {"textgrid" if is_textgrid(path) else "eaf": relative_path(path, corpus)}
+        rows += [row | origin for row in participants.utterance_rows(corpus, name, people, turns)]
     utterances = participants.utterance_table(rows, source)
     _check_distinct(utterances)
     log.info("Speakers: %s.", some_of(utterances["speaker"].unique(), 12))
-    tiers = [t for files in conversations.values() for file in files for t, _ in file.spoken]
-    if len(conversations) > 1 and not listed and not all(tier.participant for tier in tiers):
-        log.warning(
-            "Tiers without a participant name their speaker, who counts as one person in all "
-            "conversations. If that is wrong, fill in ELAN's participant field or use --recordings."
-        )
     if not rules.annotators:
         log.info("No --annotators was given, so the corpus has no labels.")
         return Imported(utterances, None)
-    labels = {
-        name: [t for file in files for t in file.labelled] for name, files in conversations.items()
-    }
-    annotations = collect_votes(
-        utterances, speakers, labels, rules.separator, rules.unmarked, source
-    )
-    labelled = utterances["conversation"][utterances["item"].isin(annotations["item"])]
+    tiers = {name: [t for f in files for t in f.labelled] for name, files in conversations.items()}
+    imported = collect_votes(utterances, speakers, tiers, rules, source)
+    assert imported.annotations is not None
+    labelled = utterances["conversation"][utterances["item"].isin(imported.annotations["item"])]
     if "split" not in utterances and labelled.nunique() < len(SPLITS):
         log.warning(
             "With under three conversations, each is split by time into train, val and test."
         )
         starts = utterances["start"].astype(float)
         utterances["split"] = split_by_rank(starts, utterances["conversation"])
-    return Imported(utterances, annotations)
+    return imported
 
 
-def _read_files(source: Path, rules: Rules) -> dict[str, list[File]]:
-    """By conversation, in the order of their paths."""
-    named = Patterns("--files", [rules.files], ["conversation", "annotator"])
-    spoken = Patterns("--utterances", rules.utterances, ["speaker"])
-    labelled = Patterns("--annotators", rules.annotators, ["annotator", "speaker", "label"])
-    folder, paths = source.parent, [source]
-    if source.is_dir():
-        # macOS leaves a hidden twin of each file on a shared drive.
-        folder, paths = source, sorted(source.rglob("[!.]*.[eE][aA][fF]"))
-    conversations: dict[str, list[File]] = defaultdict(list)
-    unread, unused = [], {}
-    for path in paths:
-        name = path.relative_to(folder).as_posix()
-        if (fields := named.match(name)) is None:
-            unread.append(name)
-            continue
-        file = File(read_document(path), [], [])
-        for tier in file.document.tiers:
-            # A tier under one of utterances holds their words, translations or comments.
-            under = any(spoken.match(ancestor) is not None for ancestor in tier.ancestors)
-            if (own := spoken.match(tier.name)) is not None and not under:
-                file.spoken.append((tier, own.get("speaker", "")))
-            elif (own := labelled.match(tier.name)) is not None and tier.annotator != MODEL:
-                file.labelled.append(LabelTier(path, tier, fields | own))
-            else:
-                unused[tier.name] = path
-                continue
-            if tier.unplaced:
-                note = "%s: left out of tier %r, as they have no time: %d annotations."
-                log.warning(note, path, tier.name, tier.unplaced)
-        conversations[fields.get("conversation", path.stem)].append(file)
-    if not conversations:
-        raise InputError(f"{source}: has no .eaf file that fits {named}")
-    for files in conversations.values():
-        if not any(file.spoken for file in files):
-            path, tiers, *_ = files[0].document
-            names = some_of((tier.name for tier in tiers), 20)
-            raise InputError(f"{path}: no tier fits {spoken}; it has {names or 'none'}")
-    if rules.annotators and not any(f.labelled for files in conversations.values() for f in files):
-        raise InputError(f"{source}: no tier fits {labelled}; the others are {some_of(unused, 20)}")
-    for what, passed in (("Files", unread), ("Tiers", list(unused))):
-        if passed:
-            log.info("%s that were not read: %s.", what, some_of(passed, 12))
+def _with_speakers_named(conversations: dict[str, list[File]]) -> dict[str, list[File]]:
+    """Where all files have one and the same tier, which names nobody, each is its own speaker's."""
+    files = [file for own in conversations.values() for file in own]
+    spoken = [(tier, field) for file in files if not file.speaker for tier, field in file.spoken]
+    if len(conversations) == 1 or all(tier.participant for tier, _ in spoken):
+        return conversations
+    if (
+        len({(tier.name, tier.participant, field) for tier, field in spoken}) == 1
+        and not spoken[0][1]
+    ):
+        log.info("No tier names its speaker, so each is named after their file.")
+        return {
+            name: [file._replace(speaker=name) for file in own]
+            for name, own in conversations.items()
+        }
+    log.warning(
+        "Tiers without a participant name their speaker, who counts as one person in all "
+        "conversations. If that is wrong, fill in ELAN's participant field or use --recordings."
+    )
     return conversations
+
+
+def _people(
+    conversation: str,
+    files: Sequence[File],
+    speakers: Mapping[str, Speaker],
+    listed: Sequence[Participant],
+    nearby: links.Nearby,
+) -> list[Participant]:
+    """With their recordings: those of the table if it has any, else those of the files."""
+    names = {speaker: own.names for speaker, own in speakers.items()}
+    documents: dict[str, Document] = {}
+    for file in (file for file in files if file.spoken):
+        document = file.document
+        if is_textgrid(document.path):
+            every = [name for own in names.values() for name in own]
+            document = document._replace(links=nearby.links(document.path, conversation, every))
+        documents.setdefault(next((s for s in names if file.speaker in names[s]), ""), document)
+    if any(person.audio or person.video for person in listed):
+        return links.with_origins(listed, [link for d in documents.values() for link in d.links])
+    if len({frozenset(own.links) for own in documents.values()}) == 1:
+        document, *_ = documents.values()
+        shared = conversation.rpartition("/")[2] if files[0].speaker else document.path.stem
+        people = links.linked_participants(document, names, shared)
+    else:  # Each speaker's file links their own recordings.
+        people = [
+            links.linked_participants(own, {speaker: names[speaker]}, "")[0]
+            for speaker, own in documents.items()
+        ]
+    details = {person.speaker: person.details for person in listed}
+    return [person._replace(details=details.get(person.speaker, {})) for person in people]
 
 
 def _speakers(files: Sequence[File], listed: Sequence[Participant] | None) -> dict[str, Speaker]:
@@ -140,8 +123,14 @@ def _speakers(files: Sequence[File], listed: Sequence[Participant] | None) -> di
     speakers: dict[str, Speaker] = {}
     for file in files:
         marks: dict[str, list[Mark]] = defaultdict(list)
+        within = {tier.participant or field or tier.name for tier, field in file.spoken}
+        if file.speaker and len(within) > 1:
+            raise InputError(
+                f"{file.document.path}: is named as {file.speaker!r}'s, and has utterances of "
+                f"{some_of(sorted(within))}; choose that speaker's tier with --utterances"
+            )
         for tier, field in file.spoken:
-            names = [name for name in (tier.participant, field, tier.name) if name]
+            names = [name for name in (file.speaker, tier.participant, field, tier.name) if name]
             speaker = names[0] if listed is None else _listed_as(names, listed, file.document.path)
             marks[speaker] += tier.marks
             speakers.setdefault(speaker, Speaker(set(), [])).names.update(names)
@@ -187,14 +176,17 @@ def _check_distinct(utterances: pd.DataFrame) -> None:
         heard = utterances[utterances[column] != ""]
         offset = pd.to_numeric(heard.get(f"{column}_offset", pd.Series(0, heard.index))).fillna(0)
         heard = heard.assign(
-            start=heard["start"].astype(float) + offset, end=heard["end"].astype(float) + offset
+            start=heard["start"].astype(float) + offset,
+            end=heard["end"].astype(float) + offset,
+            file=heard.reindex(columns=["eaf", "textgrid"], fill_value="").sum(axis="columns"),
         )
-        extents = heard.groupby([column, "eaf"]).agg({"start": "min", "end": "max"})
+        extents = heard.groupby([column, "file"]).agg({"start": "min", "end": "max"})
         for recording, own in extents.sort_values("start").groupby(level=0):
             for n in np.flatnonzero(
                 own["start"].to_numpy()[1:] < own["end"].to_numpy()[:-1]
             ).tolist():
                 raise InputError(
                     f"{own.index[n][1]} and {own.index[n + 1][1]} both annotate {recording}; if "
-                    "they are annotators' copies, say so: --files='{conversation}_{annotator}.eaf'"
+                    "they are annotators' copies, say so: --files='{conversation}_{annotator}.*', "
+                    "or with {speaker} if each is a speaker's"
                 )

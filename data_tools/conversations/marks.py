@@ -1,14 +1,11 @@
 """Joins annotators' marks to utterances, by their overlap in time."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from madjax.corpus.elan.reading import Mark
-
-_UNLIKELY = 0.01
 
 
 class Spoken(NamedTuple):
@@ -29,8 +26,8 @@ def joined(mark: Mark, candidates: Sequence[Spoken]) -> list[str]:
         first, last = np.maximum(start, mark.start), np.minimum(end, mark.end)
         fits = 2 * (last - first) >= np.minimum(end - start, length) - 1e-6
         if shared := (last - first)[fits].sum():
-            fit = shared / max((end - start)[fits].sum() + length - shared, length)
-            fitting.append((fit, Spoken(items[fits], first[fits], last[fits])))
+            share = shared / max((end - start)[fits].sum() + length - shared, length)
+            fitting.append((share, Spoken(items[fits], first[fits], last[fits])))
     if not fitting:
         return []
     best, *others = (spoken for _, spoken in sorted(fitting, key=lambda pair: -pair[0]))
@@ -41,14 +38,8 @@ def joined(mark: Mark, candidates: Sequence[Spoken]) -> list[str]:
     return found
 
 
-def seen_count(marked: Sequence[bool]) -> int:
-    """How many utterances, in the order of time, an annotator who marked these got through.
-
-    All, unless chance would seldom put every mark so early.
-    """
-    places = np.flatnonzero(marked).tolist()
-    if not places:
-        return 0
-    reached = places[-1] + 1
-    chance = math.comb(reached, len(places)) / math.comb(len(marked), len(places))
-    return reached if chance < _UNLIKELY else len(marked)
+def fit(mark: Mark, start: float, end: float) -> float:
+    """The time that it shares with an utterance, over the time that either takes."""
+    return (min(mark.end, end) - max(mark.start, start)) / (
+        max(mark.end, end) - min(mark.start, start)
+    )

@@ -13,7 +13,7 @@ class Patterns:
     def __init__(self, flag: str, patterns: Sequence[str], fields: Sequence[str]) -> None:
         self._expressions, self._shown = [], " ".join(f"{flag}={text!r}" for text in patterns)
         for pattern in patterns:
-            parts = re.split(r"(\*+|\{[^{}]*\})", _plain(pattern))
+            parts = re.split(r"(\*+|\{[^{}]*\})", plain(pattern))
             named = [part[1:-1] for part in parts[1::2] if part.startswith("{")]
             if len(set(named) & set(fields)) < len(named):
                 allowed = ", ".join(f"{{{field}}}" for field in fields)
@@ -25,7 +25,7 @@ class Patterns:
     def match(self, name: str) -> dict[str, str] | None:
         """The fields of the first pattern that fits. An earlier field takes as much as it can."""
         for expression in self._expressions:
-            if found := expression.fullmatch(_plain(name)):
+            if found := expression.fullmatch(plain(name)):
                 return {field: text.strip() for field, text in found.groupdict().items()}
         return None
 
@@ -33,5 +33,5 @@ class Patterns:
         return self._shown
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip()

@@ -79,7 +79,7 @@ def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
 
 
 def with_decimal_points(table: pd.DataFrame) -> pd.DataFrame:
-    """Settles times such as 1,500 where another time, such as 0,5, shows the comma to be decimal."""
+    """Settles a time such as 1,500 where another, such as 0,5, shows the comma to be decimal."""
     times = {n: table[n] for n in table if n in ("start", "end") or n.endswith("_offset")}
     decimal = r"-?(?:\d+,(?:\d\d?|\d{4,})|(?:0|\d{4,}),\d{3})"
     if any(cells.str.fullmatch(decimal).any() for cells in times.values()):

@@ -50,6 +50,10 @@ def _text(cells: pa.Array) -> pa.Array:
             cells = cells.take(first)
         texts = ["" if c is None else json.dumps(c, ensure_ascii=False) for c in cells.to_pylist()]
         cells = pa.array(texts, grid.TEXT).take(which)
+    elif pa.types.is_duration(cells.type):  # As pandas writes it; Arrow's text lacks the unit.
+        cells = pa.array(
+            cells.to_pandas().map(str, na_action="ignore"), grid.TEXT, from_pandas=True
+        )
     elif pa.types.is_floating(cells.type):
         # pandas saves whole numbers as floats when there is a gap among them.
         cells = pc.if_else(pc.is_nan(cells), None, cells)

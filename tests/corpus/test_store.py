@@ -91,8 +91,8 @@ def test_damage_is_found_before_use(folder, damage, message):
 
 def test_a_later_format_is_refused(folder):
     path = folder / "stream.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    with pytest.raises(InputError, match="format version 2"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    with pytest.raises(InputError, match="format version 3"):
         store.open_stream(folder)
 
 

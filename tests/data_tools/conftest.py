@@ -1,9 +1,13 @@
 import json
 import logging
+import shutil
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+
+from madjax.corpus.utterances import read_utterances
+from tests.data_tools.support import run
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +29,16 @@ def small_whisper(tmp_path_factory):
     config = {"model_type": "whisper", "num_mel_bins": 80, **sizes}
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+@pytest.fixture
+def convert(tmp_path):
+    def call(*flags, source=tmp_path):
+        shutil.rmtree(tmp_path / "corpus", ignore_errors=True)
+        run("data_tools.convert", "elan", source, tmp_path / "corpus", *flags)
+        return read_utterances(tmp_path / "corpus")
+
+    return call
 
 
 @pytest.fixture

@@ -7,11 +7,13 @@ from unittest import mock
 from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
+import pandas as pd
 import skimage.data
 from scipy.signal import lfilter
 
 from benchmarks.extraction_media import RATE, TURN, Clip, write_recording
 from madjax.corpus import store
+from madjax.corpus.utterances import read_utterances
 from madjax.tables import read_table
 
 CASES = Path(__file__).parent / "cases"
@@ -24,6 +26,16 @@ def run(module, *arguments):
 
 def rows_of(path, *columns):
     return [tuple(row) for row in read_table(path, [])[list(columns)].to_numpy()]
+
+
+def votes(folder):
+    """Each annotator's labels, in the order of the utterances; None where there is no row."""
+    table = pd.DataFrame(rows_of(folder / "corpus/annotations.csv", "item", "annotator", "labels"))
+    items = read_utterances(folder / "corpus")["item"]
+    return {
+        name: list(map(dict(zip(own[0], own[2], strict=True)).get, items))
+        for name, own in table.groupby(1)
+    }
 
 
 def frames_of(corpus, name, *items):

@@ -4,12 +4,13 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from madjax.answers.layouts import code_answers, read_answers, read_layout, read_votes
 from madjax.corpus.elan import reading
 from madjax.corpus.elan.writing import elan_files
 from madjax.corpus.utterances import read_utterances
 from madjax.errors import InputError
 from madjax.files import write_whole
-from tests.data_tools.support import rows_of, run, write_blank, write_eaf, write_tone
+from tests.data_tools.support import CASES, run, votes, write_blank, write_eaf, write_tone
 
 SPOKEN = {
     "utterance_A": [(0, 2, "Hello"), (2, 4, "there"), (6, 9, "=1+1")],
@@ -21,26 +22,6 @@ BY_NAME = "--annotators=by_{annotator}"
 @pytest.fixture(scope="module")
 def blank(tmp_path_factory):
     return write_blank(tmp_path_factory.mktemp("media") / "blank.mp4")
-
-
-@pytest.fixture
-def convert(tmp_path):
-    def call(*flags, source=tmp_path):
-        shutil.rmtree(tmp_path / "corpus", ignore_errors=True)
-        run("data_tools.convert", "elan", source, tmp_path / "corpus", *flags)
-        return read_utterances(tmp_path / "corpus")
-
-    return call
-
-
-def votes(folder):
-    """Each annotator's labels, in the order of the utterances; None where there is no row."""
-    table = pd.DataFrame(rows_of(folder / "corpus/annotations.csv", "item", "annotator", "labels"))
-    items = read_utterances(folder / "corpus")["item"]
-    return {
-        name: list(map(dict(zip(own[0], own[2], strict=True)).get, items))
-        for name, own in table.groupby(1)
-    }
 
 
 def test_labels_join_by_overlap_of_half_the_shorter(tmp_path, convert, said):
@@ -116,20 +97,156 @@ def test_a_tier_per_speaker_and_label(tmp_path, convert):
         convert("--annotators={annotator}_{label}_{speaker}")
 
 
-def test_an_annotator_who_stopped_casts_no_later_votes(tmp_path, convert, said):
-    spans = [(n, n + 1, "") for n in range(20)]
-    marks = [(n, n + 1, "joy") for n in (0, 1, 3, 4)]
-    tiers = {"by_stopped": marks, "by_done": [*marks, spans[-1]], "by_rare": marks[:1]}
+def test_how_far_an_annotator_got_is_asked_and_never_guessed(tmp_path, convert):
+    def unseen(*flags):
+        convert(BY_NAME, *flags)
+        return {who: own.count(None) for who, own in votes(tmp_path).items()}
+
+    spans = [(n, n + 1, "") for n in range(100)]
+    marks = [(n, n + 1, "joy") for n in (3, 11, 19)]
+    tiers = {"by_few": marks, "by_done": [*marks, spans[-1]], "by_one": marks[:1], "by_none": []}
     write_eaf(tmp_path / "c.eaf", {"utterance_A": spans} | tiers)
-    convert(BY_NAME)
-    assert {who: own.count(None) for who, own in votes(tmp_path).items()} == {
-        "stopped": 15,
-        "done": 0,
-        "rare": 0,
+    with pytest.raises(InputError, match=r"\('c:few at 19 s of 99 s', 'c:one at 3 s of 99 s'\)"):
+        unseen()
+    with pytest.raises(InputError, match=r"\('c:one at 3 s .* --reached='c:one=last'"):
+        unseen("--reached=few=end")
+    assert unseen("--reached=end") == {"few": 0, "done": 0, "one": 0}
+    flags = "--reached=c:one=last", "--reached=Few=0:40", "--reached=none=end", "--reached=end"
+    assert unseen(*flags) == {"few": 60, "done": 0, "one": 96, "none": 0}
+    with pytest.raises(InputError, match="--reached='d:few=last' names no ANNOTATOR"):
+        unseen("--reached=end", "--reached=d:few=last")
+
+
+def test_two_people_never_get_one_name(tmp_path, convert):
+    source = CASES / "colliding_tiers.eaf"
+    both = "--annotators=UI_F{annotator}", "--annotators=UI_M{annotator}"
+    with pytest.raises(InputError, match=r"'UI_F2' and .*'UI_M2' would both be by '2'"):
+        convert(*both, source=source)
+    convert("--annotators=UI_{annotator}", source=source)
+    assert votes(tmp_path) == {"F2": ["2", "4", "6"], "M2": ["6", "4", "5"]}
+    convert(*both, "--exclude=UI_M*", source=source)
+    assert votes(tmp_path) == {"2": ["2", "4", "6"]}
+    convert(*both, "--merge-tiers", source=source)
+    assert votes(tmp_path) == {"2": ["2|6", "4", "6|5"]}
+    with pytest.raises(InputError, match="--exclude='F3' fits no chosen tier"):
+        convert("--annotators=UI_{annotator}", "--exclude=F2,F3", source=source)
+
+    for name, tier in (("c", "UI_F2"), ("d", "UI_M2")):
+        write_eaf(tmp_path / f"{name}.eaf", SPOKEN | {tier: [(0, 2, name)]})
+    with pytest.raises(InputError, match="would both be by '2'"):
+        convert(*both)
+
+
+def test_tiers_with_one_name_merge_only_if_they_have_no_label_in_common(tmp_path, convert):
+    write_eaf(tmp_path / "c.eaf", SPOKEN | {"a_x": [(0, 2, "nod")], "b_x": [(0, 2, "joy")]})
+    convert("--annotators=*_{annotator}")
+    assert votes(tmp_path) == {"x": ["nod|joy", "", "", "", ""]}
+    write_eaf(tmp_path / "c.eaf", SPOKEN | {"a_x": [(0, 2, "nod")], "b_x": [(2, 4, "Nod")]})
+    with pytest.raises(InputError, match="would both be by 'x'"):
+        convert("--annotators=*_{annotator}")
+
+
+def test_a_tier_of_comments_is_named_with_advice_that_works(tmp_path, convert):
+    flags, source = ["--annotators=TC_{annotator}"], CASES / "comment_tier.eaf"
+    with pytest.raises(InputError, match=r"tier 'TC_a': .* --separator='、'.* --exclude='TC_a'"):
+        convert(*flags, source=source)
+    convert(*flags, "--separator=、", source=source)
+    convert(*flags, "--classes=はい,いいですね,いいですね、聞いてみたいです。", source=source)
+    assert (
+        len(
+            read_votes(
+                tmp_path / "corpus/annotations.csv", read_layout(tmp_path / "corpus")
+            ).classes
+        )
+        == 3
+    )
+
+    remarks = [(0, 2, "she seems to hesitate"), (2, 4, "Noisy.")]
+    write_eaf(tmp_path / "c.eaf", SPOKEN | {"by_x": [(0, 2, "joy")], "by_note": remarks})
+    with pytest.raises(InputError, match=r"tier 'by_note': holds sentences.* --exclude='by_note'"):
+        convert(BY_NAME)
+    convert(BY_NAME, "--exclude=by_note")
+    assert list(votes(tmp_path)) == ["x"]
+
+
+def test_the_pauses_of_a_file_that_came_from_praat_are_no_items(tmp_path, convert):
+    flags = "--utterances=utterance_{speaker}", "--annotators=labels_{annotator}"
+    assert len(convert(*flags, source=CASES / "blank_intervals.eaf")) == 3
+    assert votes(tmp_path) == {"ines": ["calm", "tense", "calm"], "olu": ["calm", "tense", "tense"]}
+
+    spoken = {"utterance_A": [(0, 1, "Hi"), (1, 2, ""), (2, 3, "Bye")]}
+    write_eaf(tmp_path / "c.eaf", spoken | {"labels_x": [(1, 2, "joy")]})
+    with pytest.raises(InputError, match="may be pauses, or utterances without a transcript"):
+        convert(*flags)
+    assert len(convert(*flags, "--blank=utterance")) == 3
+    write_eaf(tmp_path / "c.eaf", {"utterance_A": [*spoken["utterance_A"], (4, 5, "Oh")]})
+    assert len(convert()) == 4
+
+
+def test_a_file_may_name_its_speaker(tmp_path, convert, blank):
+    for name in ("ann", "bo"):
+        write_eaf(tmp_path / f"{name}.eaf", {"utterance": [(0, 1, "")], "by_x": [(0, 1, name)]})
+    for flags in ([], ["--files={speaker}.eaf"]):
+        assert list(convert(BY_NAME, *flags)["speaker"]) == ["ann", "bo"]
+
+    for name, film in (("ann", "left.mp4"), ("bo", "right.mp4")):
+        shutil.copy(blank, tmp_path / film)
+        tiers = {"utterance": [(0, 1, "")], "by_x": [(0, 1, name)]}
+        write_eaf(tmp_path / f"talk_{name}.eaf", tiers, [film])
+    table = convert(BY_NAME, "--files={conversation}_{speaker}.eaf")
+    assert table[["conversation", "speaker", "audio", "listener_video"]].to_numpy().tolist() == [
+        ["talk", "ann", "../left.mp4", "../right.mp4"],
+        ["talk", "bo", "../right.mp4", "../left.mp4"],
+    ]
+    assert votes(tmp_path) == {"x": ["ann", "bo"]}
+    with pytest.raises(InputError, match="is named as 'c''s, and has utterances of 'A', 'B'"):
+        convert("--files={speaker}.eaf", source=write_eaf(tmp_path / "c.eaf", SPOKEN))
+
+
+def test_a_tier_on_another_clock_is_not_read_as_votes_for_no_label(tmp_path, convert):
+    late = [(n, n + 1, "joy") for n in (8, 20, 22, 24)]
+    write_eaf(tmp_path / "c.eaf", SPOKEN | {"by_x": late})
+    with pytest.raises(InputError, match="tier 'by_x': 3 of its 4 labels fit no utterance"):
+        convert(BY_NAME)
+    convert(BY_NAME, "--drop-strays")
+    assert votes(tmp_path) == {"x": ["", "", "", "joy", ""]}
+
+
+def questions_of(corpus):
+    """Each question's kind and votes, as aggregation and training read them."""
+    layout = read_layout(corpus)
+    tables = code_answers(read_answers(corpus / "annotations.csv", layout), layout)
+    return {t.question.name: (t.question.kind, t.votes.chosen.tolist()) for t in tables}
+
+
+def test_ratings_on_several_scales_and_labels_share_a_corpus(tmp_path, convert):
+    tiers = {
+        "utterance_A": [(0, 2, ""), (2.2, 2.6, ""), (6, 9, "")],
+        "warmth_x": [(0, 2.41, "7"), (2.41, 2.6, "")],
+        "Warmth_y": [(0, 2, "\uff15"), (2.2, 2.6, "?"), (6, 9, "2,5")],
+        "nod_x": [(6, 9, "yes")],
     }
-    assert "seem to stop: 'stopped on A in c, 5 s'" in said.text
-    assert "second half (see --unmarked): 'rare on A in c'" in said.text
-    assert "'stopped: 4 of 5', 'done: 4 of 20', 'rare: 1 of 20'" in said.text
+    write_eaf(tmp_path / "c.eaf", tiers)
+    flags = ["--annotators={question}_{annotator}", "--kind=warmth=rating"]
+    with pytest.raises(InputError, match=r"tier 'Warmth_y', row 2 \(at 2.2 s\): .* --skip='\?'"):
+        convert(*flags)
+    convert(*flags, "--skip=?")
+    assert questions_of(tmp_path / "corpus") == {
+        "nod": ("single-label", [[False], [False], [True]]),
+        "warmth": ("rating", [[7], [5], [7], [2.5]]),
+    }
+    convert("--annotators={label}_{annotator}", "--kind=rating", "--exclude=nod*,y")
+    assert questions_of(tmp_path / "corpus") == {"warmth": ("rating", [[7], [7]])}
+
+
+def test_a_scale_of_words_and_an_utterance_with_two_ratings(tmp_path, convert):
+    flags = BY_NAME, "--kind=rating", "--classes=low,middle,high"
+    write_eaf(tmp_path / "c.eaf", SPOKEN | {"by_x": [(0, 3.1, "High"), (2.1, 4, "low")]})
+    convert(*flags)
+    assert questions_of(tmp_path / "corpus") == {"rating": ("rating", [[3], [1]])}
+    write_eaf(tmp_path / "c.eaf", SPOKEN | {"by_x": [(0, 1, "high"), (1, 2, "low")]})
+    with pytest.raises(InputError, match=r"at 0 s has several ratings \('high', 'low'\)"):
+        convert(*flags)
 
 
 def test_elans_annotator_field_counts_only_where_it_tells_tiers_apart(tmp_path, convert):
@@ -261,6 +378,19 @@ def test_predicted_tiers_are_added_to_a_copy_of_the_users_file(tmp_path, convert
         elan_files(tmp_path / "corpus", table, tmp_path, labels)
     convert("--annotators=*", source=path)  # A model's labels are nobody's votes.
     assert list(votes(tmp_path)) == ["by_x", "predicted_A", "words"]
+
+
+def test_recordings_are_linked_with_elans_own_media_types(tmp_path):
+    (tmp_path / "utterances.csv").write_text(
+        "item,audio,video,listener_video,end\na,x.WAV,y.mkv,z.mov,1\nb,x.flac,y.mp4,z.mpg,1\n"
+    )
+    files = elan_files(tmp_path, read_utterances(tmp_path), tmp_path).values()
+    links = (
+        link for file in files for link in ElementTree.fromstring(file).iter("MEDIA_DESCRIPTOR")
+    )
+    assert [link.get("MIME_TYPE") for link in links] == [
+        *("video/*", "video/quicktime", "audio/x-wav", "video/mp4", "video/mpeg", "audio/*")
+    ]
 
 
 def test_overlapping_utterances_of_a_speaker_get_a_second_tier(tmp_path):

@@ -131,12 +131,15 @@ def test_each_voice_may_have_a_track_of_one_file(tmp_path):
     header, environment = "conversation,speaker,audio,audio_track\n", dict(os.environ)
     with pytest.raises(InputError, match="has 2 audio tracks"):
         convert(tmp_path, header + "c,A,s.mkv,\n")
-    table = convert(tmp_path, header + "c,A,s.mkv,1\nc,B,s.mkv,2\n")
+    table = convert(tmp_path, header + "c,A,s.mkv,1\nc,B,s.mkv,2\n", "--textgrid")
     np.testing.assert_allclose(spans_of(table, "B"), B, atol=0.3)
     assert list(table["audio_track"]) == ["1", "2", "1", "2"]
     assert os.environ == environment
     run("data_tools.convert", "elan", tmp_path / "corpus/elan", tmp_path / "again")
     assert read_utterances(tmp_path / "again").drop(columns="eaf").equals(table)
+    listed = f"--recordings={tmp_path / 'conversations.csv'}"
+    run("data_tools.convert", "praat", tmp_path / "corpus/textgrid", tmp_path / "praat", listed)
+    assert read_utterances(tmp_path / "praat").drop(columns="textgrid").equals(table)
 
 
 def test_speech_is_found_in_channels_that_are_wired_against_each_other(tmp_path):

@@ -1,1 +1,1 @@
-"""Reads and writes ELAN's .eaf files (EAF 2.x and 3.0)."""
+"""Files of tiers: ELAN's .eaf, and Praat's TextGrid."""

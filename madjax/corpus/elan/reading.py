@@ -35,6 +35,7 @@ class Tier(NamedTuple):
     ancestors: tuple[str, ...]  # the tiers that it depends on, nearest first
     marks: list[Mark]
     unplaced: int  # annotations that have no time
+    points: bool = False  # whether it is Praat's kind that marks moments
 
 
 class Link(NamedTuple):
