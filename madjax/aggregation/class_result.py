@@ -9,6 +9,7 @@ import pandas as pd
 from madjax.aggregation import diagnostics
 from madjax.aggregation.aggregators import Estimate, estimate_shares
 from madjax.aggregation.diagnostics import Rate
+from madjax.aggregation.outcome import rank_items, tell_outcome, unlabelled_items
 from madjax.answers.gold import Gold
 from madjax.answers.labels import join_labels
 from madjax.answers.votes import VoteTable
@@ -35,7 +36,7 @@ class ClassResult:
     @cached_property
     def labels(self) -> pd.Series:
         """By item: its class, or its classes joined by a bar. An item nobody saw has no row."""
-        seen = ~self._unlabelled
+        seen = ~unlabelled_items(self.table, self.gold)
         chosen, classes = self.estimate.chosen.compress(seen, axis=0), self.table.classes
         item, label = np.divmod(np.flatnonzero(chosen), max(len(classes), 1))
         one_each = self.kind == SINGLE_LABEL and np.array_equal(item, np.arange(len(chosen)))
@@ -88,39 +89,21 @@ class ClassResult:
     @cached_property
     def review(self) -> pd.DataFrame:
         """Every item, the most worth another vote first, marked as unlabelled, tie or gold."""
-        status = np.where(self._unlabelled, "unlabelled", np.where(self.estimate.tied, "tie", ""))
-        status[self.gold.item if self.gold else []] = "gold"
-        votes = np.bincount(self.table.votes.item, minlength=len(self._items))
-        worth = diagnostics.worth_of_a_vote(self.estimate.probabilities, *self._rates).round(6)
-        table = pd.DataFrame({"votes": votes, "worth": worth, "status": status}, self._items)
-        return table.iloc[np.lexsort((votes, status == "gold", -worth, ~self._unlabelled))]
+        worth = diagnostics.worth_of_a_vote(self.estimate.probabilities, *self._rates)
+        return rank_items(self.table, self.gold, worth, self.estimate.tied)
 
     @cached_property
     def account(self) -> tuple[str, ...]:
         """What was read and done, in sentences."""
         found = self.estimate
-        lines = list(self.table.account)
-        ending = "converged" if found.converged else "had not converged when it stopped"
-        rounds = f", which {ending} at round {found.rounds}" if found.rounds else ""
-        lines.append(f"Method: {self.method}{rounds}.")
-        if np.bincount(self.table.votes.item).max() < 2:
-            lines.append("No item has two votes, so annotators cannot be compared.")
+        lines = tell_outcome(self.table, self.gold, self.method, found.rounds, found.converged)
         if found.tied.any():
             lines.append(f"Items with a tie: {found.tied.sum():,}.")
-        if self._unlabelled.any():
-            lines.append(f"Items left unlabelled, as nobody saw them: {self._unlabelled.sum():,}.")
         return tuple(lines)
 
     @cached_property
     def _items(self) -> pd.Index:
         return self.table.items.rename("item")
-
-    @cached_property
-    def _unlabelled(self) -> np.ndarray:
-        unlabelled = np.ones(len(self._items), bool)
-        unlabelled[self.table.votes.item] = False
-        unlabelled[self.gold.item if self.gold else []] = False
-        return unlabelled
 
     @cached_property
     def _rates(self) -> tuple[Rate, Rate]:

@@ -7,7 +7,7 @@ import numpy as np
 from madjax.aggregation.problem import count_ticks, slices
 from madjax.answers.votes import Votes
 
-_Z = 1.959964  # for 95% intervals
+Z = 1.959964  # for 95% intervals
 
 
 class Rate(NamedTuple):
@@ -25,8 +25,8 @@ class Rate(NamedTuple):
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """Wilson's, which is all of [0, 1] without trials."""
         variance = np.nan_to_num(self.value() * (self.trials - self.hits))
-        centre, half = self.hits + _Z**2 / 2, _Z * np.sqrt(np.maximum(variance, 0) + _Z**2 / 4)
-        low, high = np.clip(np.stack([centre - half, centre + half]) / (self.trials + _Z**2), 0, 1)
+        centre, half = self.hits + Z**2 / 2, Z * np.sqrt(np.maximum(variance, 0) + Z**2 / 4)
+        low, high = np.clip(np.stack([centre - half, centre + half]) / (self.trials + Z**2), 0, 1)
         return low, high
 
 

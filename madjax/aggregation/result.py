@@ -9,7 +9,7 @@ import pandas as pd
 from madjax.aggregation.class_result import ClassResult
 from madjax.aggregation.ratings import RatingResult
 from madjax.answers.labels import SEPARATOR
-from madjax.questions import Question
+from madjax.questions import RATING, Question
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +55,12 @@ class Aggregation:
     @cached_property
     def shares(self) -> pd.DataFrame | None:
         """By item and class or step: the expected share of all annotators who would choose it."""
-        return _beside([part.shares for part in self.parts if part.shares is not None])
+        tables = []
+        for question, part in zip(self.questions, self.parts, strict=True):
+            if part.shares is not None:
+                named = question.kind == RATING and len(self.parts) > 1
+                tables.append(part.shares.add_prefix(f"{question.name}:") if named else part.shares)
+        return _beside(tables)
 
     @cached_property
     def annotators(self) -> pd.DataFrame:

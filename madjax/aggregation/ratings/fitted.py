@@ -1,0 +1,78 @@
+"""Every method for ratings by name: coded votes in, estimates out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import jax
+import numpy as np
+
+from madjax.aggregation.em import Stopping
+from madjax.aggregation.ratings import plain
+from madjax.aggregation.ratings.auto import Modelled, fit_auto
+from madjax.aggregation.ratings.panel import Panel, gather_panel
+from madjax.aggregation.ratings.plain import Estimates
+from madjax.answers.gold import Gold
+from madjax.answers.votes import Votes
+from madjax.errors import InputError, some_of
+
+RATING_METHODS = ("auto", "mean", "median")
+
+
+@dataclass(frozen=True)
+class FittedRatings:
+    """Each part is computed when first asked for."""
+
+    votes: Votes
+    num_items: int
+    method: str
+    gold: Gold | None = None
+    stopping: Stopping | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in RATING_METHODS:
+            raise InputError(
+                f"the method {self.method!r} is for classes; for ratings choose "
+                + some_of(RATING_METHODS)
+            )
+
+    @cached_property
+    def panel(self) -> Panel:
+        return gather_panel(self.votes.item, self.votes.annotator, self.votes.chosen[:, 0])
+
+    @cached_property
+    def modelled(self) -> Modelled:
+        """The model of the raters, which describes them whatever the method."""
+        if not self.gold or not (voted := np.isin(self.gold.item, self.panel.items)).any():
+            return fit_auto(self.panel, stopping=self.stopping)
+        # Gold is one more rater, and the last.
+        last = len(self.panel.raters)
+        known = np.searchsorted(self.panel.items, self.gold.item[voted])
+        places = np.searchsorted(self.panel.item, known, side="right")
+        added = known, last, self.gold.chosen[voted, 0]
+        panel = gather_panel(
+            *(np.insert(a, places, b) for a, b in zip(self.panel[:3], added, strict=True))
+        )
+        found = fit_auto(panel, True, self.stopping)
+        raters = jax.tree.map(lambda values: values[:last], found.raters)
+        return found._replace(others=found.others[panel.rater < last], raters=raters)
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and highest rating given."""
+        values = np.append(self.votes.chosen, self.gold.chosen if self.gold else [])
+        return values.min(), values.max()
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        """For every item: NaN without a vote, and exact where there is gold."""
+        arrays = np.full((3, self.num_items), np.nan)
+        if not len(self.votes.item):
+            return Estimates(arrays[0], arrays[1], arrays[2], 1)
+        if self.method == "auto":
+            found = self.modelled.estimates
+        else:
+            found = (plain.mean if self.method == "mean" else plain.median)(self.panel)
+        arrays[:, self.panel.items] = found.value.clip(*self.ends), found.variance, found.shared
+        if self.gold:
+            arrays[0, self.gold.item], arrays[1:, self.gold.item] = self.gold.chosen[:, 0], 0
+        return Estimates(arrays[0], arrays[1], arrays[2], found.freedom)

@@ -1,0 +1,45 @@
+"""Who rated what, with nothing unused and one rating for each pair of item and rater."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from madjax.aggregation.problem import rank_codes
+
+
+class Panel(NamedTuple):
+    item: np.ndarray  # [V], sorted
+    rater: np.ndarray  # [V]
+    value: np.ndarray  # [V] float64
+    items: np.ndarray  # [N] their codes in the votes
+    raters: np.ndarray  # [A] likewise
+    per_item: np.ndarray  # [N]
+    per_rater: np.ndarray  # [A]
+    group: np.ndarray  # [A] raters in different groups are linked by no chain of shared items
+
+    @property
+    def item_group(self) -> np.ndarray:
+        return self.group[self.rater[self.per_item.cumsum() - 1]]
+
+    def item_means(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.item, values) / self.per_item
+
+    def rater_means(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.rater, values) / self.per_rater
+
+
+def gather_panel(item: np.ndarray, rater: np.ndarray, value: np.ndarray) -> Panel:
+    """From ratings sorted by item and rater. A rater's repeats count once, by their mean."""
+    # Imported here, so that votes on classes do not wait for it.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    starts = np.flatnonzero(np.diff(item, prepend=-1) | np.diff(rater, prepend=-1))
+    value = np.add.reduceat(value.astype(float), starts) / np.diff(starts, append=len(item))
+    item, items = rank_codes(item[starts], item.max() + 1)
+    rater, raters = rank_codes(rater[starts], rater.max() + 1)
+    neighbours = item[1:] == item[:-1]
+    ends = rater[1:][neighbours], rater[:-1][neighbours]
+    links = coo_array((np.ones(len(ends[0]), bool), ends), (len(raters), len(raters)))
+    _, group = connected_components(links, directed=False)
+    return Panel(item, rater, value, items, raters, np.bincount(item), np.bincount(rater), group)
