@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-
-from madjax.aggregation.problem import rank_codes
+import pandas as pd
 
 
 class Panel(NamedTuple):
@@ -36,8 +35,8 @@ def gather_panel(item: np.ndarray, rater: np.ndarray, value: np.ndarray) -> Pane
 
     starts = np.flatnonzero(np.diff(item, prepend=-1) | np.diff(rater, prepend=-1))
     value = np.add.reduceat(value.astype(float), starts) / np.diff(starts, append=len(item))
-    item, items = rank_codes(item[starts], item.max() + 1)
-    rater, raters = rank_codes(rater[starts], rater.max() + 1)
+    item, items = pd.factorize(item[starts], sort=True)
+    rater, raters = pd.factorize(rater[starts], sort=True)
     neighbours = item[1:] == item[:-1]
     ends = rater[1:][neighbours], rater[:-1][neighbours]
     links = coo_array((np.ones(len(ends[0]), bool), ends), (len(raters), len(raters)))

@@ -5,7 +5,8 @@ import pandas as pd
 
 from madjax.aggregation import Aggregation
 from madjax.aggregation.class_result import ClassResult
-from madjax.reports.annotators import panels
+from madjax.aggregation.ratings import RatingResult
+from madjax.reports.annotators import panels, rating_panels
 from madjax.reports.names import shorten
 
 
@@ -21,7 +22,9 @@ def render_report(result: Aggregation, title: str, speakers: pd.Series | None = 
     )
     environment.filters.update(number=panels.number, shorten=shorten, thousands="{:,}".format)
     sections = [
-        (part, _on_classes(environment, part, speakers) if isinstance(part, ClassResult) else "")
+        (part, _on_classes(environment, part, speakers))
+        if isinstance(part, ClassResult)
+        else (part, _on_ratings(environment, part, speakers))
         for part in result.parts
     ]
     return environment.get_template("report.html").render(title=title, sections=sections)
@@ -39,4 +42,18 @@ def _on_classes(
         together=panels.co_occurrence(result, classes),
         to_whom=[] if speakers is None else panels.who_gives_what(result, classes, speakers),
         review=panels.worth_another_vote(result),
+    )
+
+
+def _on_ratings(
+    environment: jinja2.Environment, result: RatingResult, speakers: pd.Series | None
+) -> str:
+    return environment.get_template("ratings.html").render(
+        result=result,
+        agreement=result.agreement.iloc[0].to_dict(),
+        digits=rating_panels.digits(result),
+        scatters=rating_panels.scatters(result),
+        profiles=rating_panels.profiles(result),
+        by_speaker=None if speakers is None else rating_panels.bias_by_speaker(result, speakers),
+        review=panels.top_of_review(result.review, result.ratings),
     )

@@ -9,6 +9,7 @@ from madjax.aggregation.class_result import ClassResult
 from madjax.aggregation.diagnostics import ratio
 from madjax.aggregation.problem import count_pairs, count_ticks
 from madjax.answers.labels import distinct_sets
+from madjax.answers.votes import VoteTable
 from madjax.questions import SINGLE_LABEL
 from madjax.reports.names import shorten
 
@@ -54,25 +55,29 @@ def number(value: float, digits: int = 2) -> str:
 
 
 def commonest_classes(result: ClassResult) -> np.ndarray:
-    return _largest(result.agreement["prevalence"].to_numpy(), _CLASSES)
+    return largest(result.agreement["prevalence"].to_numpy(), _CLASSES)
+
+
+def most_active(annotators: pd.DataFrame) -> pd.DataFrame:
+    return annotators.iloc[largest(annotators["votes"].to_numpy(), _POINTS)]
+
+
+def scatter(title: str, shown: pd.DataFrame, x: Axis, y: Axis) -> Scatter:
+    radii = 2.5 + 5 * np.sqrt(shown["votes"].to_numpy() / shown["votes"].max())
+    heights = _spread(y.positions) if len(shown) <= _NAMED_POINTS else None
+    return Scatter(title, x, y, list(shown.index), radii, heights)
 
 
 def annotator_scatters(result: ClassResult) -> list[Scatter]:
-    table = result.annotators.iloc[_largest(result.annotators["votes"].to_numpy(), _POINTS)]
-
-    def scatter(title: str, shown: pd.DataFrame, x: Axis, y: Axis) -> Scatter:
-        radii = 2.5 + 5 * np.sqrt(shown["votes"].to_numpy() / table["votes"].max())
-        heights = _spread(y.positions) if len(shown) <= _NAMED_POINTS else None
-        return Scatter(title, x, y, list(shown.index), radii, heights)
-
+    table = most_active(result.annotators)
     plots = []
     if len(rated := table.dropna(subset=["sensitivity", "specificity"])):
         # Most of a crowd gives few false labels, and would huddle at the edge.
         power = 1 if len(rated) <= _NAMED_POINTS else 2
-        x = _axis(
+        x = linear_axis(
             "false labels given (1 \N{MINUS SIGN} specificity)", 1 - rated["specificity"], power
         )
-        y = _axis("true labels given (sensitivity)", rated["sensitivity"])
+        y = linear_axis("true labels given (sensitivity)", rated["sensitivity"])
         plots.append(scatter("Accuracy: the top left is best", rated, x, y))
     if (rated := table.dropna(subset=["leniency"]))["leniency"].nunique() > 1:
         decades = np.arange(np.floor(np.log10(rated["votes"].max())) + 2)
@@ -85,12 +90,15 @@ def annotator_scatters(result: ClassResult) -> list[Scatter]:
 def profiles(result: ClassResult, classes: np.ndarray) -> Profiles:
     """The most active annotators, and those whose accuracy is most surely low."""
     table = result.annotators
-    active = _largest(table["votes"].to_numpy(), _PROFILES // 2)
-    at_best = (table["sensitivity_high"] + table["specificity_high"]).to_numpy()
-    shown = pd.unique(np.concatenate([active, np.argsort(at_best, kind="stable")]))[:_PROFILES]
-    table = table.iloc[shown].sort_values("votes", ascending=False, kind="stable")
+    table = active_or_worst(table, table["sensitivity_high"] + table["specificity_high"])
     names = list(result.table.classes[classes[:_CLASSES_IN_DETAIL]])
     return Profiles(names, table.reset_index().to_dict("records"))
+
+
+def active_or_worst(annotators: pd.DataFrame, merit: pd.Series) -> pd.DataFrame:
+    active = largest(annotators["votes"].to_numpy(), _PROFILES // 2)
+    shown = pd.unique(np.concatenate([active, np.argsort(merit.to_numpy(), kind="stable")]))
+    return annotators.iloc[shown[:_PROFILES]].sort_values("votes", ascending=False, kind="stable")
 
 
 def co_occurrence(result: ClassResult, classes: np.ndarray) -> Heatmap | None:
@@ -115,13 +123,9 @@ def co_occurrence(result: ClassResult, classes: np.ndarray) -> Heatmap | None:
 def who_gives_what(result: ClassResult, classes: np.ndarray, speakers: pd.Series) -> list[Heatmap]:
     """For each class, the share of an annotator's votes on a speaker that gave it."""
     votes, classes = result.table.votes, classes[:_CLASSES_IN_DETAIL]
-    speaker_of_item, speaker_names = pd.factorize(speakers, sort=True)
-    known = speaker_of_item[votes.item] >= 0
-    row, rows = _busiest(votes.annotator[known], result.table.annotators, _GRID_ANNOTATORS)
-    column, columns = _busiest(speaker_of_item[votes.item[known]], speaker_names, _GRID_SPEAKERS)
-    shown = (row >= 0) & (column >= 0)
-    cell, size = (row * len(columns) + column)[shown], len(rows) * len(columns)
-    ticks = count_ticks(cell, votes.chosen[known.nonzero()[0][shown]][:, classes], size)
+    shown, cell, rows, columns = speaker_grid(result.table, speakers)
+    size = len(rows) * len(columns)
+    ticks = count_ticks(cell, votes.chosen[shown][:, classes], size)
     rates = ratio(ticks.T, np.bincount(cell, minlength=size)).reshape(-1, len(rows), len(columns))
     return [
         _heatmap(shorten(name), rows, columns, values)
@@ -129,16 +133,35 @@ def who_gives_what(result: ClassResult, classes: np.ndarray, speakers: pd.Series
     ]
 
 
-def worth_another_vote(result: ClassResult) -> list[dict[Any, Any]]:
-    table = result.review.head(_ITEMS)
+def speaker_grid(
+    table: VoteTable, speakers: pd.Series
+) -> tuple[np.ndarray, np.ndarray, list[Any], list[Any]]:
+    """The votes of the busiest annotators on the busiest speakers, their cells, and the names."""
+    votes = table.votes
+    speaker_of_item, speaker_names = pd.factorize(speakers, sort=True)
+    known = speaker_of_item[votes.item] >= 0
+    row, rows = _busiest(votes.annotator[known], table.annotators, _GRID_ANNOTATORS)
+    column, columns = _busiest(speaker_of_item[votes.item[known]], speaker_names, _GRID_SPEAKERS)
+    shown = (row >= 0) & (column >= 0)
+    return known.nonzero()[0][shown], (row * len(columns) + column)[shown], rows, columns
+
+
+def top_of_review(
+    review: pd.DataFrame, values: pd.DataFrame
+) -> list[tuple[dict[Any, Any], dict[Any, Any]]]:
+    """The first rows of review.csv, each with the item's row of `values`."""
+    table = review.head(_ITEMS)
     table = table[table["status"] != "gold"]
     rows = table.assign(bar=table["worth"] / max(table["worth"].max(), 1e-9)).reset_index()
     # Picked by a mask first, since `loc` would build a hash table of every item.
-    shown = result.probabilities[result.probabilities.index.isin(table.index)]
-    likeliest = shown.loc[table.index].to_dict("records")
+    shown = values[values.index.isin(table.index)].loc[table.index]
+    return list(zip(rows.to_dict("records"), shown.to_dict("records"), strict=True))
+
+
+def worth_another_vote(result: ClassResult) -> list[dict[Any, Any]]:
     return [
         row | {"likeliest": sorted(of.items(), key=lambda pair: -pair[1])[:3]}
-        for row, of in zip(rows.to_dict("records"), likeliest, strict=True)
+        for row, of in top_of_review(result.review, result.probabilities)
     ]
 
 
@@ -150,14 +173,14 @@ def _spread(heights: np.ndarray) -> np.ndarray:
     return (np.clip((raised + lowered) / 2, 0, 1 - steps[-1]) + steps)[np.argsort(order)]
 
 
-def _largest(values: np.ndarray, most: int) -> np.ndarray:
+def largest(values: np.ndarray, most: int) -> np.ndarray:
     return np.argsort(-values, kind="stable")[:most]
 
 
 def _busiest(codes: np.ndarray, names: pd.Index, most: int) -> tuple[np.ndarray, list[Any]]:
     """Each code's place among the commonest few, or -1; and their names."""
     counts = np.bincount(codes, minlength=len(names))
-    kept = np.sort(_largest(counts, min(most, int((counts > 0).sum()))))
+    kept = np.sort(largest(counts, min(most, int((counts > 0).sum()))))
     return pd.Index(kept).get_indexer(pd.Index(codes)), list(names[kept])
 
 
@@ -165,15 +188,16 @@ def _heatmap(title: str, rows: list[Any], columns: list[Any], values: np.ndarray
     return Heatmap(title, rows, columns, values, max(np.nan_to_num(values).max(initial=0), 0.01))
 
 
-def _axis(title: str, values: pd.Series, power: int = 1) -> Axis:
-    """From zero to a round number, with four to six marks. With `power` 2, a square-root scale."""
-    roots = values.clip(lower=0).to_numpy() ** (1 / power)
-    largest = max(roots.max(), 0.01)
-    steps = 10 ** np.floor(np.log10(largest / 5)) * np.array([1, 2, 5, 10])
-    step = steps[largest / steps <= 5][0]
-    count = int(np.ceil(largest / step))
-    marks = [(n / count, f"{(n * step) ** power:,.10g}") for n in range(count + 1)]
-    return Axis(title, roots / (count * step), marks)
+def linear_axis(title: str, values: pd.Series, power: int = 1) -> Axis:
+    """Between round numbers, with zero among the marks. With `power` 2, a square-root scale."""
+    roots = values.to_numpy() if power == 1 else values.clip(lower=0).to_numpy() ** (1 / power)
+    width = max(roots.max(), 0) - min(roots.min(), 0) or 0.01
+    steps = 10 ** np.floor(np.log10(width / 5)) * np.array([1, 2, 5, 10])
+    step = steps[width / steps <= 5][0]
+    first = int(np.floor(min(roots.min(), 0) / step))
+    count = max(int(np.ceil(max(roots.max(), 0) / step)) - first, 1)
+    marks = [(n / count, f"{((first + n) * step) ** power:,.10g}") for n in range(count + 1)]
+    return Axis(title, (roots / step - first) / count, marks)
 
 
 def _log_axis(title: str, values: pd.Series, marks: np.ndarray) -> Axis:
