@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import csv
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,7 @@ def main() -> None:
 
     layout = {name: value for name, value in vars(flags).items() if name in Layout._fields}
     source = VoteInput(flags.file, layout, flags.gold, flags.speakers, flags.speaker)
-    _protect_inputs(flags.out, [flags.file, flags.gold, flags.speakers])
+    _protect_inputs(flags.out, [*flags.file, flags.gold, flags.speakers])
     from madjax.aggregation import aggregate_questions, check_method
 
     check_method(flags.method, flags.min_votes)
@@ -38,14 +39,14 @@ def main() -> None:
 
     # All are computed before the first is written, so that a failure leaves the old results whole.
     tables = {name: table for name in _TABLES if (table := getattr(result, name)) is not None}
-    _write(flags.out, tables, render_report(result, flags.file.resolve().name, speakers))
+    _write(flags.out, tables, render_report(result, flags.file[0].resolve().name, speakers))
     log.info("Wrote %s, beside the tables.", flags.out / _REPORT)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m madjax.aggregate", description=__doc__)
     add = parser.add_argument
-    add("file", type=Path, help="CSV, TSV, Excel, Parquet, JSON (Lines), or a corpus folder")
+    add("file", type=Path, nargs="+", help="tables or exports, a folder of them, or a corpus")
     add("--out", type=Path, required=True, metavar="DIR", help="where the results go")
     add(
         "--method",
@@ -63,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
         argument_default=argparse.SUPPRESS,
     ).add_argument
     add("--item", metavar="COLUMN", help="default: item")
-    add("--annotator", metavar="COLUMN", help="default: annotator")
+    add("--annotator", metavar="COLUMN", help="default: annotator; {file} is the file's name")
     add("--labels", metavar="COLUMNS", help="a column for each question; default: labels")
     add("--question", metavar="COLUMN", help="a column that names each row's question")
     add(
@@ -73,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
         help="single-label, multi-label or rating; default: as the votes show; repeatable",
     )
     names: dict[str, Any] = {
-        "type": lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        "type": _names,
         "action": "extend",
     }
     add("--exclude", **names, metavar="ANNOTATORS", help="leave out their votes")
@@ -109,7 +110,9 @@ def _parser() -> argparse.ArgumentParser:
         metavar="TEXT",
         help="an answer that is a vote for no label, such as '' in a wide table; repeatable",
     )
-    add("--sheet", metavar="NAME", help="of an Excel workbook; default: the one with the columns")
+    add("--sheet", action="append", metavar="NAME", help="default: those with the columns")
+    add("--encoding", help="of text that is not Unicode, such as cp932; default: detected")
+    add("--ids", choices=("exact", "loose"), help="whether Ann and ann are two ids or one")
     add(
         "--repeats",
         choices=("distinct", "keep", "merge"),
@@ -127,6 +130,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--speaker", default="speaker", metavar="COLUMN")
     return parser
+
+
+def _names(text: str) -> list[str]:
+    """Double quotes keep a comma within a name."""
+    return [
+        name.strip() for name in next(csv.reader([text], skipinitialspace=True)) if name.strip()
+    ]
 
 
 def _protect_inputs(out: Path, inputs: list[Path | None]) -> None:

@@ -9,6 +9,11 @@ class InputError(ValueError):
     """A fault that the user can mend. The message names the file, the place and the cause."""
 
 
+def at(source: object, row: object) -> str:
+    """A row's place, for a message. Where tables are read as one, `row` is (source, row)."""
+    return "{}, row {}".format(*(row if isinstance(row, tuple) else (source, row)))
+
+
 def check_limit(source: object, count: int, limit: int, what: str) -> None:
     if count > limit:
         raise InputError(f"{source}: {count:,} {what}, and the limit is {limit:,}")

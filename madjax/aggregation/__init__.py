@@ -1,6 +1,7 @@
 """From a table of votes to labels, shares and a picture of each annotator."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,15 @@ import pyarrow as pa
 from madjax.aggregation.aggregators import METHODS, check_method, estimate
 from madjax.aggregation.class_result import ClassResult
 from madjax.aggregation.em import Stopping
+from madjax.aggregation.inputs import VoteInput, read_vote_input
 from madjax.aggregation.ratings import RatingResult, aggregate_ratings
 from madjax.aggregation.result import Aggregation
-from madjax.answers.frames import code_frames
 from madjax.answers.gold import Gold
 from madjax.answers.kinds import evident_kind
-from madjax.answers.labels import SEPARATOR
 from madjax.answers.votes import Votes, VoteTable
+from madjax.errors import InputError
 from madjax.questions import RATING, Kind, column_names, spans
+from madjax.tables.reading import Sources
 
 __all__ = [
     "METHODS",
@@ -31,30 +33,27 @@ __all__ = [
 
 
 def aggregate(
-    frame: pd.DataFrame,
+    frame: Sources,
     method: str = "auto",
     *,
-    gold: pd.DataFrame | pd.Series | None = None,
-    labels: str | Sequence[str] | None = None,
-    question: str | None = None,
-    kind: str | Sequence[str] | Mapping[str, str] | None = None,
-    classes: Sequence[Hashable] | None = None,
-    separator: str = SEPARATOR,
-    repeats: str | None = None,
-    exclude: Sequence[Hashable] = (),
+    gold: Sources | pd.Series | None = None,
     min_votes: int | None = None,
     stopping: Stopping | None = None,
+    **layout: Any,
 ) -> Aggregation:
     """Aggregates a frame with the columns `item, annotator, labels` or `task, worker, label`.
 
-    A cell of labels holds joined text, a list, one value, or nothing for "chose none". `gold` has
-    the item and labels columns, or is a Series of labels by item. The other arguments are the
-    command's flags.
+    A cell of labels holds joined text, a list, one value, or nothing. A path or a list of paths
+    may stand for the frame. `gold` has the item and labels columns, or is a Series of labels by
+    item. `layout` takes the command's reading flags, such as `kind` or `annotator_columns`.
     """
     check_method(method, min_votes)
-    tables, known = code_frames(
-        frame, gold, labels, question, kind, classes, separator, repeats, exclude
-    )
+    if isinstance(classes := layout.get("classes"), str):
+        raise InputError(f"classes must be a list of labels, not the text {classes!r}")
+    if isinstance(gold, pd.Series):
+        own = gold.name in str(layout.get("labels")).split(",") or layout.get("question")
+        gold = gold.rename_axis("item").to_frame(gold.name if own and gold.name else "labels")
+    tables, known, _ = read_vote_input(VoteInput(frame, layout, gold, speaker=None))
     return aggregate_questions(tables, method, gold=known, min_votes=min_votes, stopping=stopping)
 
 

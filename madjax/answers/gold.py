@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from madjax.answers.cells import SEPARATOR
 from madjax.answers.ids import code_ids
 from madjax.answers.kinds import Stated, evident_kind
-from madjax.answers.labels import SEPARATOR, parse_labels
+from madjax.answers.labels import parse_labels
 from madjax.answers.ratings import is_gap, parse_ratings
 from madjax.answers.votes import VoteTable
-from madjax.errors import InputError, counted, some_of
+from madjax.errors import InputError, at, counted, some_of
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL
 
 
@@ -54,7 +55,7 @@ def code_gold(
     if (differs := labels.set_of_row != labels.set_of_row[first][which]).any():
         row = differs.argmax()
         raise InputError(
-            f"{source}, row {rows.index[row]}: other labels for {rows.iloc[row, 0]!r} than in "
+            f"{at(source, rows.index[row])}: other labels for {rows.iloc[row, 0]!r} than in "
             f"row {rows.index[first[which[row]]]}; give each item one row"
         )
 
@@ -64,7 +65,7 @@ def code_gold(
         row = rows.index[(labels.sets.sum(1) > 1)[labels.set_of_row]][0]
         if stated.kind:
             raise InputError(
-                f"{source}, row {row}: has several labels, and the question is single-label; mend "
+                f"{at(source, row)}: has several labels, and the question is single-label; mend "
                 f"it, or give --kind={MULTI_LABEL}"
             )
         question = question._replace(kind=MULTI_LABEL, none=False)

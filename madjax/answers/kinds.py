@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madjax.answers.labels import label_key
 from madjax.answers.repeats import CodedRows
+from madjax.answers.spellings import label_key
 from madjax.errors import InputError, some_of
 from madjax.questions import KINDS, MULTI_LABEL, SINGLE_LABEL, Kind
 

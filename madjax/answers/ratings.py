@@ -1,23 +1,25 @@
 """Turns the cells of a column of ratings into numbers."""
 
 import re
-import unicodedata
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from madjax.answers.labels import LabelSets, label_key, split_cell
-from madjax.errors import InputError, some_of
+from madjax.answers.cells import split_cell
+from madjax.answers.labels import LabelSets
+from madjax.answers.spellings import label_key
+from madjax.errors import InputError, at, some_of
+from madjax.tables.numbers import as_number
 
-NUMBER = r"[+-]?(?:\d++\.?\d*+|\.\d+)(?:[eE][+-]?\d{1,2})?"
-_GAPS = ("", "NA", "<NA>", "N/A", "n/a", "NaN", "nan", "NULL", "null", "[]")
+# What R, pandas and databases leave in an empty cell.
+GAPS = ("NA", "<NA>", "N/A", "n/a", "NaN", "nan", "NULL", "null")
 _LARGEST = 1e9  # Squares are summed in float32.
 
 
 def is_gap(cells: pd.Series, classes: Sequence[Hashable] | None) -> np.ndarray:
     """Which cells hold no rating: those that are empty, or as R and pandas save an empty one."""
-    return (cells.isna() | cells.isin(set(_GAPS) - set(classes or ()))).to_numpy()
+    return (cells.isna() | cells.isin({"", "[]", *GAPS} - set(classes or ()))).to_numpy()
 
 
 def parse_ratings(cells: pd.Series, source: str, classes: Sequence[Hashable] | None) -> LabelSets:
@@ -47,18 +49,10 @@ def parse_numbers(
     for row, cell in cells[~(np.abs(values) < _LARGEST)[code]].head(1).items():
         fault = f"is not among the steps {some_of(names, 12)}" if names else _fault(str(cell))
         raise InputError(
-            f"{source}, row {row}: the rating {some_of([cell])} under {cells.name!r} {fault}; mend "
+            f"{at(source, row)}: the rating {some_of([cell])} under {cells.name!r} {fault}; mend "
             f"it, or pass over such votes with --skip={some_of([cell])}"
         )
     return values[code]
-
-
-def as_number(text: str) -> float:
-    """NaN for any other text."""
-    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    if not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
-        text = text.replace(",", ".")
-    return float(text) if re.fullmatch(NUMBER, text) else np.nan
 
 
 def _unwrapped(cell: Hashable) -> str:

@@ -10,6 +10,7 @@ from madjax.errors import InputError, some_of
 # For rows that share an item and an annotator. distinct: each different answer is one vote.
 # keep: every row is a vote. merge: together they are one vote for all their labels.
 REPEAT_RULES = ("distinct", "keep", "merge")
+_FEWEST_CHANGES, _MANY_CHANGES = 3, 0.1  # rows, and their share of the votes
 
 
 class CodedRows(NamedTuple):
@@ -59,10 +60,20 @@ def settle_repeats(rows: CodedRows, rule: str) -> tuple[CodedRows, int, list[str
     notes = [f"Repeats of an annotator's same answer, dropped: {same:,}."] if same else []
     if same < repeats:
         notes.append(
-            f"Repeats with a different answer, counted as further votes: {repeats - same:,}. If "
-            "each row holds one label of a larger answer, give --repeats=merge."
+            f"Repeats with a different answer, counted as further votes: {repeats - same:,}."
         )
     return rows.take(new_answer), repeats, notes
+
+
+def refuse_many_changes(rows: CodedRows, source: str) -> None:
+    """Few annotators change their minds so often: the sorted `rows` may each hold one label."""
+    new_pair = _changes(rows.item) | _changes(rows.annotator)
+    changes = np.count_nonzero(_changes(rows.answer) & ~new_pair)
+    if changes >= max(_FEWEST_CHANGES, _MANY_CHANGES * np.count_nonzero(new_pair)):
+        raise InputError(
+            f"{source}: {changes:,} rows give an annotator's item another label; give "
+            "--repeats=merge if a row holds one label of several, or else --repeats=distinct"
+        )
 
 
 def split_votes(rows: CodedRows, which: np.ndarray) -> CodedRows:

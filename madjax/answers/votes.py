@@ -1,22 +1,27 @@
 """Who gave which labels to which item, as integer codes."""
 
-import re
-from collections import Counter
-from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from madjax.answers.ids import code_ids, namesakes
+from madjax.answers.cells import SEPARATOR
+from madjax.answers.ids import code_ids, first_spellings, namesakes, rank_numbers
 from madjax.answers.kinds import Stated, double_ticks, evident_kind, inferred_kind
-from madjax.answers.labels import SEPARATOR, parse_labels
-from madjax.answers.ratings import as_number, is_gap, parse_ratings
-from madjax.answers.repeats import CodedRows, settle_repeats, sort_rows, split_votes
+from madjax.answers.labels import parse_labels
+from madjax.answers.ratings import parse_ratings
+from madjax.answers.repeats import (
+    CodedRows,
+    refuse_many_changes,
+    settle_repeats,
+    sort_rows,
+    split_votes,
+)
 from madjax.errors import InputError, counted, some_of
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Kind, Question
+from madjax.tables.numbers import as_number
 
 COLUMNS = ("item", "annotator", "labels")
 
@@ -61,7 +66,7 @@ def code_votes(
     separator: str = SEPARATOR,
     repeats: str | None = None,
     usual_repeats: str = "distinct",
-    exclude: Sequence[Hashable] = (),
+    ids: str | None = "exact",
     rows_read: int | None = None,
     skips: int = 0,
 ) -> VoteTable:
@@ -70,29 +75,25 @@ def code_votes(
     The unused categories of a categorical id column are items or annotators without votes.
     `usual_repeats` stands where the user gave no rule. `rows_read` and `skips` are for the account.
     """
-    rows_read = rows_read or len(frame)
-    frame, excluded = _without_annotators(frame, exclude)
-    if stated.kind == RATING:
-        gaps = is_gap(frame.iloc[:, 2], stated.classes)
-        frame, skips = _without_rows(frame, gaps), skips + int(gaps.sum())
     if frame.empty:
         raise InputError(f"{source}: there are no votes" + f", only {skips:,} skips" * (skips > 0))
-    with ThreadPoolExecutor(1) as helper:  # Items take as long as the other two columns.
-        coded_items = helper.submit(code_ids, frame.iloc[:, 0], source)
-        annotator, annotators = code_ids(frame.iloc[:, 1], source)
-        answer, sets, names, respelled = (
-            parse_ratings(frame.iloc[:, 2], source, stated.classes)
-            if stated.kind == RATING
-            else parse_labels(frame.iloc[:, 2], source, separator, stated.classes)
-        )
-        item, items = coded_items.result()
-        alike_items = helper.submit(namesakes, "Items", items)
-        rows = sort_rows(CodedRows(item, annotator, answer, sets))
-    del coded_items, item, annotator, answer
+    item, items = _ids(frame, 0, source, ids)
+    annotator, annotators = _ids(frame, 1, source, ids)
+    answer, sets, names, respelled = (
+        parse_ratings(frame.iloc[:, 2], source, stated.classes)
+        if stated.kind == RATING
+        else parse_labels(frame.iloc[:, 2], source, separator, stated.classes)
+    )
+    rows = sort_rows(CodedRows(item, annotator, answer, sets))
+    del item, annotator, answer
 
-    rows, repeated, notes = settle_repeats(rows, _rule(repeats, usual_repeats, stated.kind, sets))
+    if not repeats or (stated.kind, repeats) == (RATING, "merge"):
+        rule = _rule(rows, stated.kind, usual_repeats, source)
+    else:
+        rule = repeats
+    rows, repeated, notes = settle_repeats(rows, rule)
     summary = (
-        f"{counted(rows_read, 'row')}: {counted(len(rows.item), 'vote')} on "
+        f"{counted(rows_read or len(frame), 'row')}: {counted(len(rows.item), 'vote')} on "
         f"{counted(len(items), 'item')} by {counted(len(annotators), 'annotator')}, "
         + f"in {counted(len(names), 'class')}, " * (stated.kind != RATING)
         + f"with {counted(repeated, 'repeat')} and {counted(skips, 'skip')}."
@@ -113,11 +114,9 @@ def code_votes(
         summary,
         *([f"Classes: {some_of(names, 20)}."] if len(names) else []),
         *_on_kind(question, stated),
-        *excluded,
         *notes,
-        *alike_items.result(),
+        *namesakes("Items", items),
         *namesakes("Annotators", annotators),
-        *_doubtful(names),
         *sorted(f"The label {old!r} was read as {new!r}." for old, new in respelled.items()),
     )
     return VoteTable(votes, items, annotators, question, account)
@@ -144,39 +143,33 @@ def aligned(tables: Sequence[VoteTable], items: pd.Index | None = None) -> list[
     ]
 
 
-def check_excluded(exclude: Sequence[Hashable], annotators: pd.Series, source: str) -> None:
-    known = annotators.unique() if exclude else []
-    for name in set(map(str, exclude)) - set(map(str, known)):
-        raise InputError(f"{source}: --exclude names {name!r}, who is not among {some_of(known)}")
+def _ids(
+    frame: pd.DataFrame, side: int, source: str, rule: str | None
+) -> tuple[np.ndarray, pd.Index]:
+    """Two spellings are two ids if they meet: one annotator saw both, or both saw one item."""
+    codes, ids = code_ids(frame.iloc[:, side], source)
+    if rule == "exact" or (first := first_spellings(ids)) is None:
+        return codes, ids
+    if rule == "loose":
+        places, kept = rank_numbers(first)
+        return places[codes], ids[kept]
+    pairs = pd.DataFrame({"id": codes, "other": frame.iloc[:, 1 - side].array}).drop_duplicates()
+    if not pairs.assign(id=first[pairs["id"]]).duplicated().any():
+        second = (first != np.arange(len(ids))).argmax()
+        raise InputError(
+            f"{source}: {ids[first[second]]!r} and {ids[second]!r} may be one id or two; give "
+            "--ids=loose to join such ids, or --ids=exact to keep them apart"
+        )
+    return codes, ids
 
 
-def _rule(given: str | None, usual: str, kind: Kind | None, sets: np.ndarray) -> str:
-    if kind == RATING:
-        return "keep" if given == "keep" else "distinct"
-    # A multi-label question whose cells never hold two labels has a row for each label.
-    return given or ("merge" if kind == MULTI_LABEL != evident_kind(sets) else usual)
-
-
-def _without_annotators(
-    frame: pd.DataFrame, names: Sequence[Hashable]
-) -> tuple[pd.DataFrame, list[str]]:
-    if not names:
-        return frame, []
-    annotator = frame.iloc[:, 1].astype("category")
-    gone = [name for name in annotator.cat.categories if str(name) in set(map(str, names))]
-    frame, rows = frame.copy(), annotator.isin(gone).to_numpy()
-    frame.isetitem(1, annotator.cat.remove_categories(gone).array)
-    return _without_rows(frame, rows), [
-        f"Left out {counted(rows.sum(), 'row')} by {some_of(gone)}."
-    ]
-
-
-def _without_rows(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-    """As categories, the ids that are left without a row stay known."""
-    if not rows.any():
-        return frame
-    ids = frame.iloc[:, :2].astype("category")
-    return pd.concat([ids[~rows], frame.iloc[~rows, 2]], axis="columns")
+def _rule(rows: CodedRows, kind: Kind | None, usual: str, source: str) -> str:
+    """Where no cell holds two labels, a multi-label question has a row for each label."""
+    if kind in (RATING, SINGLE_LABEL) or evident_kind(rows.sets) == MULTI_LABEL:
+        return "distinct" if kind == RATING else usual
+    if usual == "distinct" and not kind:
+        refuse_many_changes(rows, source)
+    return "merge" if kind else usual
 
 
 def _on_kind(question: Question, stated: Stated) -> list[str]:
@@ -187,15 +180,4 @@ def _on_kind(question: Question, stated: Stated) -> list[str]:
     numbers = [as_number(str(name)) for name in question.classes]
     if numbers and not np.isnan(numbers).any():
         notes.append(f"Every label is a number. If they are on a scale, give --kind={RATING}.")
-    return notes
-
-
-def _doubtful(classes: pd.Index) -> list[str]:
-    names = [str(name) for name in classes]
-    joined = [name for name in names if {",", ";"} & set(name)]
-    notes = [f"Each of {some_of(joined)} was taken as one label."] if joined else []
-    letters = {name: re.sub(r"[\W_]", "", name.casefold()) for name in names}
-    uses = Counter(letters.values())
-    if alike := [name for name, key in letters.items() if uses[key] > 1 and key.isalpha()]:
-        notes.append(f"Classes with the same letters count apart: {some_of(alike)}.")
     return notes

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from madjax.errors import InputError, check_limit
+from madjax.errors import check_limit
 
 TEXT = pa.large_string()  # pandas' own, so that columns are handed over without a copy
 # White space, and the invisible characters that pasting and joining files leave.
@@ -72,13 +72,6 @@ def find_header(top: Sequence[Sequence[str]], sought: Sought) -> Header:
 def title_note(top: Sequence[Sequence[str]], header: Header) -> list[str]:
     titles = sum(any(map(column_key, row)) for row in top[: header.position])
     return [f"Title rows above the header: {titles}."] if titles else []
-
-
-def check_file(path: Path) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    limit = MOST_JSON_BYTES if path.suffix.lower() == ".json" else MOST_BYTES
-    check_limit(path, path.stat().st_size, limit, "bytes")
 
 
 def check_shape(path: Path | str, rows: int, columns: int) -> None:

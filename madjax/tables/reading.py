@@ -10,19 +10,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from madjax.errors import InputError, some_of
+from madjax.errors import InputError, check_limit, some_of
 from madjax.tables import grid
 from madjax.tables.delimited import read_delimited
 from madjax.tables.grid import column_key
+from madjax.tables.lost_values import refuse_lost
 from madjax.tables.records import Record, read_records, records_grid
-from madjax.tables.spoilt import refuse_spoilt
 from madjax.tables.table import Table
 
 log = logging.getLogger(__name__)
 
-JSON = (".jsonl", ".ndjson", ".json")
+Sources = Path | str | pd.DataFrame | Table | Sequence[Path | str | pd.DataFrame | Table]
+_JSON = (".jsonl", ".ndjson", ".json")
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
-SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, *_PARQUET, *JSON)
+_SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, *_PARQUET, *_JSON)
 with pd.option_context("future.infer_string", True):  # the default from pandas 3
     _TEXT_DTYPE = pd.Series([""]).dtype
 
@@ -34,11 +35,11 @@ def read_table(
 
     A cell whose value is lost is refused in the `required` and `optional` columns only.
     """
-    table = load_table(path, required, encoding=encoding)
+    table = load_table(path, required, encoding)
     needed = table.pick(list(dict.fromkeys(map(table.need, required))))
     others = table.pick(list(filter(None, dict.fromkeys(map(table.find, optional)))), whole=False)
     for _, column in (*needed.items(), *others.items()):
-        refuse_spoilt(table.source, column, pd.Index(column))
+        refuse_lost(table.source, column, pd.Index(column))
     if table.notes:
         log.info("%s: %s", path, " ".join(table.notes))
     cells = table.cells.drop(columns=["", grid.ROW_NAMES], errors="ignore")
@@ -48,21 +49,48 @@ def read_table(
     return cells.fillna("")
 
 
-def load_table(
-    path: Path, sought: grid.Sought = (), sheet: str | None = None, encoding: str | None = None
-) -> Table:
-    tables = load_tables(path, sought, [sheet] if sheet else [], encoding)
+def load_table(path: Path, sought: grid.Sought = (), encoding: str | None = None) -> Table:
+    tables = load_all(path, sought, (), encoding)
     if len(tables) > 1:
-        raise InputError(f"{path}: the sheets {some_of(tables)} fit alike; save one by itself")
-    return tables.popitem()[1]
+        raise InputError(f"{path}: {some_of(dict(tables))} fit alike; save one by itself")
+    return tables[0][1]
 
 
-def load_tables(
-    path: Path, sought: grid.Sought = (), sheets: Sequence[str] = (), encoding: str | None = None
+def load_all(
+    sources: Sources,
+    sought: grid.Sought = (),
+    sheets: Sequence[str] = (),
+    encoding: str | None = None,
+    frame_name: str = "frame",
+) -> list[tuple[str, Table]]:
+    """Each table, with the name of its sheet or file. `sought` names columns that tell a header."""
+    found: list[tuple[tuple[str, ...], Table]] = []
+    for place, source in enumerate(sources if isinstance(sources, list | tuple) else [sources]):
+        if isinstance(source, pd.DataFrame):
+            cells = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
+            name = f"{frame_name} {place + 1}" if place else frame_name
+            source = Table(name, cells.rename(columns=str), {}, [], typed=True)
+        if isinstance(source, Table):
+            found.append((("", source.source, ""), source))
+            continue
+        inside = [p for p in sorted(Path(source).glob("[!.~]*")) if p.suffix.lower() in _SUFFIXES]
+        for path in inside or [Path(source)]:
+            tables = _load(path, sought, sheets, encoding)
+            names = (path.resolve().parent.name, path.stem)
+            found += [((*names, name * (len(tables) > 1)), tables[name]) for name in tables]
+    # Where all files have one name, their folders tell them apart.
+    alike = len({stem for (_, stem, _), _ in found}) == 1 < len(found)
+    return [(sheet or (folder if alike else stem), table) for (folder, stem, sheet), table in found]
+
+
+def _load(
+    path: Path, sought: grid.Sought, sheets: Sequence[str], encoding: str | None
 ) -> dict[str, Table]:
-    """By sheet. The suffix tells the format, and `sought` names columns that tell the header."""
-    grid.check_file(path)
     suffix = path.suffix.lower()
+    if not path.is_file():
+        raise InputError(f"{path}: {'holds no table' if path.is_dir() else 'no such file'}")
+    limit = grid.MOST_JSON_BYTES if suffix == ".json" else grid.MOST_BYTES
+    check_limit(path, path.stat().st_size, limit, "bytes")
     if suffix in _WORKBOOKS:
         from madjax.tables.workbook import read_workbook
 
@@ -74,7 +102,7 @@ def load_tables(
         from madjax.tables.parquet import read_parquet
 
         return {"": _tidy(str(path), read_parquet(path))}
-    if suffix in JSON:
+    if suffix in _JSON:
         return {"": records_table(path, read_records(path, encoding))}
     return {"": _tidy(str(path), read_delimited(path, sought, encoding))}
 
@@ -84,11 +112,12 @@ def records_table(source: Path | str, records: Iterable[Record]) -> Table:
 
 
 def find_table(default: Path) -> Path:
-    """The one table with the stem of `default` in its folder, or `default` if there is none."""
+    """The one table, or folder of tables, with the stem of `default`; or else `default`."""
     found = [
         path
-        for path in sorted(default.parent.glob("*.*"))
-        if path.stem.casefold() == default.stem and path.suffix.lower() in SUFFIXES
+        for path in sorted(default.parent.glob("*"))
+        if path.stem.casefold() == default.stem
+        and (path.suffix.lower() in _SUFFIXES or path.is_dir())
     ]
     if len(found) > 1:
         raise InputError(f"{default.parent}: keep one of {some_of(path.name for path in found)}")
@@ -101,16 +130,14 @@ def _tidy(source: str, found: grid.Grid) -> Table:
     last_named = max((position for position, name in enumerate(names) if name), default=-1)
     used, repeated = np.zeros(len(found.rows), bool), np.ones(len(found.rows), bool)
     columns: list[pd.Series] = []
-    faults, apart, unnamed, parted = {}, [], 0, False
+    faults, unnamed = {}, 0
     for position, name in zip_longest(range(len(found.columns)), names, fillvalue=""):
         cells = pc.utf8_trim(found.columns.pop(0), grid.PADDING)
         filled = pc.not_equal(cells, "").fill_null(False).to_numpy()
         if name:
             used |= filled
             repeated &= _equal(cells, name) if repeated.any() else False
-            apart += [name] * parted
         elif not filled.any():
-            parted = len(columns) > 1
             continue
         elif position == 0:
             name = grid.ROW_NAMES
@@ -137,9 +164,7 @@ def _tidy(source: str, found: grid.Grid) -> Table:
     notes = [f"{what}, passed over: {count:,}." for what, count in counts.items() if count]
     rows = used & ~repeated
     pa.default_memory_pool().release_unused()
-    return Table(
-        source, table if rows.all() else table[rows], faults, (*found.notes, *notes), apart
-    )
+    return Table(source, table if rows.all() else table[rows], faults, found.notes + notes)
 
 
 def _equal(cells: pa.ChunkedArray, text: str) -> np.ndarray:

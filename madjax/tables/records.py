@@ -23,7 +23,6 @@ DECODER = json.JSONDecoder(
 
 
 def read_records(path: Path, encoding: str | None = None) -> Iterator[Record]:
-    grid.check_file(path)
     text, row, start, end = read_utf8(path, encoding)[0].decode(), 1, 0, 0
     while found := _VALUE.search(text, end):
         row, start = row + text.count("\n", start, found.start()), found.start()

@@ -1,9 +1,11 @@
-"""A table of text, whose columns are found by name and checked when they are used."""
+"""A table whose columns are found by name and checked when they are used."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from madjax.errors import InputError, some_of
@@ -12,15 +14,16 @@ from madjax.tables.grid import ROW_NAMES, column_key, name_pattern
 _MOST_NAMES_SHOWN = 60  # MTurk puts the answers after 30 columns or more.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     """A fault in a column that nobody uses stops nothing."""
 
     source: str
     cells: pd.DataFrame  # by row number and name as typed; missing where a row lacks the cell
     faults: dict[str, str]  # by column: the message that using it raises
-    notes: tuple[str, ...]  # sentences on what reading passed over
-    apart: Collection[str] = ()  # the columns beyond an empty one
+    notes: list[str]  # sentences on what reading passed over
+    spared: Collection[str] = ()  # the columns that hold no answers
+    typed: bool = False  # A program's frame holds any values, and a file only text.
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names that there is, whatever its case or spacing."""
@@ -58,6 +61,8 @@ class Table:
                 else:
                     ends = sorted(names.index(self.need(end)) for end in part.split("..", 1))
                     found += names[ends[0] : ends[1] + 1]
+        if not found:
+            raise InputError(f"{self.source}: {some_of(patterns)} leaves no column of answers")
         return list(dict.fromkeys(found))
 
     def pick(self, names: Sequence[str], whole: bool = True) -> pd.DataFrame:
@@ -66,10 +71,12 @@ class Table:
             raise InputError(f"{self.source}: the column {twice[0]!r} cannot serve twice")
         for name in filter(self.faults.__contains__, names):
             raise InputError(self.faults[name])
-        cells = self.cells[list(names)]
+        cells = self.cells[list(names)].copy(deep=False)
         if len(cells.columns) > len(names):
             name = cells.columns[cells.columns.duplicated()][0]
             raise InputError(f"{self.source}: two columns are named {name!r}")
+        for name in names if self.typed else ():
+            cells[name] = hashable(cells[name])
         lacking = [name for name in names if cells[name].hasnans]
         if lacking and whole:
             raise InputError(
@@ -78,12 +85,24 @@ class Table:
             )
         return cells.fillna("") if lacking else cells
 
-    def note_unused(self, used: Sequence[Hashable]) -> list[str]:
-        others = self.cells.columns.drop(["", *used], errors="ignore")
-        return [f"Columns passed over: {some_of(others, 12)}."] if len(others) else []
+    def column(self, *names: str, advice: str = "") -> pd.Series:
+        return self.pick([self.need(*names, advice=advice)]).iloc[:, 0]
 
     def _lacks(self, name: str, advice: str = "") -> InputError:
         names = some_of(filter(None, self.cells.columns), _MOST_NAMES_SHOWN)
         return InputError(
             f"{self.source}: no column {name!r} among {names}{advice and '; '}{advice}"
         )
+
+
+def hashable(cells: pd.Series) -> pd.Series:
+    """Lists become tuples, and a missing value becomes empty text."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
+        cells = cells.map(_frozen)
+    return cells.astype(object).where(cells.notna(), "") if cells.hasnans else cells
+
+
+def _frozen(cell: object) -> object:
+    if isinstance(cell, dict):
+        return json.dumps(cell, default=str)
+    return tuple(map(_frozen, cell)) if isinstance(cell, list | set | tuple | np.ndarray) else cell

@@ -47,7 +47,3 @@ def _detect(path: Path, content: bytes) -> str:
     if not (cells and name and first >= max(_LEAST_CONFIDENCE, _LEAST_LEAD * second)):
         raise InputError(f"{path}: not UTF-8, and its encoding is in doubt; {_ADVICE}")
     return codecs.lookup(name).name
-
-
-def read_text(path: Path) -> str:
-    return read_utf8(path)[0].decode()

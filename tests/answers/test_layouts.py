@@ -43,7 +43,7 @@ def test_all_layouts_hold_the_same_votes(tmp_path_factory, votes):
         (ticks.astype(bool), {"class_columns": ["x..y"]}),
         (ticks * 4 + 1, {"rules": ["x=x>3", "y=4<y<=5"]}),
     ]:
-        assert votes_of(read(folder, table.to_csv(), **layout)) == votes
+        assert votes_of(read(folder, table.to_csv(), ids="exact", **layout)) == votes
 
 
 def test_an_anonymous_form_has_an_annotator_per_row(tmp_path):
@@ -59,8 +59,8 @@ def test_an_anonymous_form_has_an_annotator_per_row(tmp_path):
         "Classes: 'joy', 'sad'.",
         "Taken as multi-label: an item may have several; --kind overrules it.",
         "Columns of items: 'Clip 1', 'Clip 2'.",
-        "Columns passed over: 'Timestamp'.",
         "Empty cells, taken as not looked at: 1.",
+        "Columns passed over: 'Timestamp'.",
     )
 
 
@@ -147,8 +147,8 @@ def test_votes_that_resemble_headers_totals_or_gaps_are_kept(tmp_path, text, lay
 
 
 def test_a_long_tables_other_columns_are_told(tmp_path):
-    table = read(tmp_path, "item,annotator,label,label 2\nu,a,x,y")
-    assert table.account[-1] == "Columns passed over: 'label 2'."
+    table = read(tmp_path, "item,annotator,label,note\nu,a,x,y")
+    assert table.account[-1] == "Columns passed over: 'note'."
 
 
 @pytest.mark.parametrize(
@@ -164,11 +164,11 @@ def test_a_long_tables_other_columns_are_told(tmp_path):
         pytest.param(SCORES + "Summe,120,120", WIDE, "'Summe' looks like a summary", id="sum"),
         (LONG + "Grand Total,2,3", {}, "row 5: 'Grand Total' looks like a summary"),
         (FORM + "Anzahl,,3,3", {"item_columns": ["Clip*"]}, "row 5: 'Anzahl' looks like a summary"),
-        ("item,a,b\nID,Mood,Mood\nu1,x,y\nu2,x,y\nu3,x,y", WIDE, "row 2: 'ID' .* of the header"),
-        ("item,ann,bob\nu,x,y\nitem,bob,cem\nv,x,y", WIDE, "row 3: looks like a second header"),
-        (LONG + "annotator,item,labels\nw1,u3,x", {}, "row 5: looks like a second header"),
-        (MEANS, WIDE, "under 'Mittel' do not look like answers"),
-        (FORM, {"item_columns": ["*"]}, "under 'Time' do not look like answers"),
+        ("item,a,b\nID,Mood,Mood\nu1,x,y\nu2,x,y\nu3,x,y", WIDE, "row 2: 'ID' .* second header"),
+        ("item,ann,bob\nu,x,y\nitem,bob,cem\nv,x,y", WIDE, "row 3: .* a second header"),
+        (LONG + "annotator,item,labels\nw1,u3,x", {}, "row 5: .* a second header"),
+        (MEANS, WIDE, "under 'Mittel' may not be answers"),
+        (FORM, {"item_columns": ["*"]}, "under 'Time' may not be answers"),
         pytest.param(
             SCORES.replace("b", "b,Notes") + "v1,1,3,9", WIDE, "under 'Notes'", id="sparse notes"
         ),
@@ -176,9 +176,12 @@ def test_a_long_tables_other_columns_are_told(tmp_path):
         ("item,a,b,,Legend\nu,x,x,,x\nv,x,y,,y", WIDE, "under 'Legend'"),
         ("item,a,b\n,x,x", WIDE, "row 2: item is empty"),
         ("item\nu", WIDE, "no column of answers"),
-        ("item,a,b,note\n" + "u,x,x,hello\n" * 5, WIDE, "under 'note' do not look like answers"),
-        ("item,a,b,Majority\nu,x,x,x", WIDE, "under 'Majority' do not look like answers"),
-        ("item,annotator\nu,a", {"class_columns": ["*"]}, "no column of a class"),
+        ("item,a,b,note\n" + "u,x,x,hello\n" * 5, WIDE, "under 'note' may not be answers"),
+        ("item,a,b,Majority\nu,x,x,x", WIDE, "under 'Majority' may not be answers"),
+        ("item,annotator\nu,a", {"class_columns": ["*"]}, "no column of answers"),
+        ("item,annotator,label,label 2\nu,a,x,y", {}, "'label 2' may hold answers too"),
+        ("item,a,b,Majority vote\nu,x,x,x", WIDE, "under 'Majority vote' may not be answers"),
+        ("item,a,b\nu,1,2\nTotal (n=40),1,2", WIDE, r"'Total \(n=40\)' looks like a summary"),
         (RATED + "1,3", {"class_columns": ["s,t"]}, "row 2: t is '3', not 1 or 0"),
         (RATED + "\u25cb,x", {"class_columns": ["s,t"]}, "row 2: t is 'x'"),
         (RATED + "1,", {"rules": ["s<2", "t<2"]}, "row 2: the rating '' under 't' is no number"),
@@ -208,18 +211,20 @@ def test_label_studio(tmp_path):
     ]
     tasks = [{"id": 1, "data": {"clip": "u"}, "annotations": annotations}]
     export = json.dumps([*tasks, {"id": 2, "data": {"clip": "v"}, "annotations": []}])
-    with pytest.raises(InputError, match="--labels one of its fields of choices: 'mood', 'topic'"):
-        read(tmp_path, export, "export.json")
+    with pytest.raises(InputError, match="--labels from its fields, 'mood', 'topic', 'stars'"):
+        read(tmp_path, export, "export.json", labels="tone")
     table = read(tmp_path, export, "export.json", labels="mood")
     assert votes_of(table) == {("1", "a"): "joy", ("1", "3"): ""}
     assert list(table.items) == ["1", "2"] and table.account[0].endswith("and 1 skip.")
-    assert "Columns passed over: 'topic', 'stars'." in table.account
-    with pytest.raises(InputError, match="no 'audio'; for --item, choose 'id', 'clip'"):
+    assert "Fields passed over: 'topic', 'stars'." in table.account
+    with pytest.raises(InputError, match="no column 'audio' among 'id', 'data.clip'"):
         read(tmp_path, export, "export.json", labels="mood", item="audio")
     table = read(tmp_path, export, "export.json", labels="topic", item="clip")
     assert votes_of(table)["u", "a"] == "a/b"
     assert votes_of(read(tmp_path, export, "e.json", rules=["stars<3"])) == {("1", "a"): "stars<3"}
-    with pytest.raises(InputError, match=r"not Label Studio's JSON export.*lacks 'completed_by'"):
+    with pytest.raises(
+        InputError, match=r"not as Label Studio exports it: it lacks 'completed_by'"
+    ):
         read(tmp_path, '[{"id": 1, "annotations": [{}]}]', "export.json")
 
 
@@ -275,7 +280,7 @@ def test_gold_may_use_our_separator_or_the_votes(tmp_path, labels):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("item = ", "not TOML"), ("wide = true", "unknown key 'wide'"), ("item = 1", "must be text")],
+    [("item = ", "not TOML"), ("tall = true", "unknown key 'tall'"), ("item = 1", "must be text")],
 )
 def test_a_bad_layout_file_is_refused(tmp_path, text, message):
     (tmp_path / "layout.toml").write_text(text)

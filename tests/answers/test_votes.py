@@ -76,11 +76,6 @@ def test_annotators_that_differ_in_case_stay_apart_and_are_reported():
     assert "Items whose ids" in code(("u", "a", "x"), ("U", "a", "x")).account[-1]
 
 
-def test_classes_that_differ_in_punctuation_are_pointed_out():
-    table = code(*(("u", n, label) for n, label in enumerate(["joy", "joy.", "1", "-1", "+", "-"])))
-    assert table.account[-1] == "Classes with the same letters count apart: 'joy', 'joy.'."
-
-
 def test_a_whole_number_saved_as_a_float_is_pointed_out():
     assert code(("7", "a", "x"), ("7.0", "b", "x")).account[-1].endswith("apart: '7', '7.0'.")
 

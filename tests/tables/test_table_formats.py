@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from madjax.corpus.utterances import read_utterances
 from madjax.errors import InputError
 from madjax.tables import grid, load_table, read_table
+from madjax.tables.reading import load_all
 
 COLUMNS = ["item", "annotator", "labels"]
 SAVERS = {
@@ -159,13 +160,13 @@ def test_the_sheet_with_the_columns_is_read_and_two_need_a_choice(tmp_path):
         sheet.parent.create_sheet("Read me", 0).append(["How to", "label"])
 
     table = load_table(workbook(tmp_path, COLUMNS, change=add_notes), COLUMNS)
-    assert table.notes == ("Sheets passed over: 'Read me'.",)
+    assert table.notes == ["Sheets passed over: 'Read me'."]
     path = workbook(tmp_path, COLUMNS, change=lambda sheet: sheet.parent.copy_worksheet(sheet))
-    with pytest.raises(InputError, match="the sheets 'Sheet', 'Sheet Copy' fit alike"):
+    with pytest.raises(InputError, match="'Sheet', 'Sheet Copy' fit alike"):
         load_table(path, COLUMNS)
-    assert load_table(path, COLUMNS, "sheet copy").notes == ("Sheets passed over: 'Sheet'.",)
+    assert load_all(path, COLUMNS, ["sheet copy"])[0][1].notes == ["Sheets passed over: 'Sheet'."]
     with pytest.raises(InputError, match="no sheet 'Votes' among 'Sheet'"):
-        load_table(path, COLUMNS, "Votes")
+        load_all(path, COLUMNS, ["Votes"])
 
 
 def test_a_small_workbook_cannot_unfold_without_bound(tmp_path):

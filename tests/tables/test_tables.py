@@ -93,12 +93,12 @@ def test_a_row_may_lack_only_cells_that_are_not_needed(tmp_path):
 def test_what_reading_passed_over_is_told(tmp_path):
     path = tmp_path / "votes.csv"
     path.write_text("Pilot\nitem,,labels\n\nu,note,x\nitem,,labels\n")
-    assert load_table(path, ["item"]).notes == (
+    assert load_table(path, ["item"]).notes == [
         "Title rows above the header: 1.",
         "Empty rows, passed over: 1.",
         "Repeats of the header, passed over: 1.",
         "Columns without a name, passed over: 1.",
-    )
+    ]
 
 
 def test_columns_by_name_wildcard_and_range(tmp_path):

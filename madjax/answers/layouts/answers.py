@@ -1,151 +1,112 @@
-"""Reads a table's cells of answers as labels, ticks or ratings, and leaves out the skips."""
+"""Reads the selected cells as labels, ticks or ratings, and leaves out the skips."""
 
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from madjax.answers.kinds import Stated, stated_of
-from madjax.answers.labels import distinct_sets, label_key
-from madjax.answers.layouts.layout import Layout
-from madjax.answers.layouts.questions import rows_by_question
-from madjax.answers.layouts.rules import apply_rules
-from madjax.answers.layouts.strays import refuse_second_header
+from madjax.answers.kinds import Stated
+from madjax.answers.labels import distinct_sets
+from madjax.answers.layout import Layout
+from madjax.answers.layouts.rules import apply_rules, parse_rule
+from madjax.answers.layouts.selection import Selection
 from madjax.answers.layouts.ticks import read_ticks
-from madjax.answers.votes import VoteTable, aligned, check_excluded, code_votes
-from madjax.errors import InputError
+from madjax.answers.ratings import GAPS, is_gap
+from madjax.answers.spellings import label_key
+from madjax.answers.votes import VoteTable, aligned, code_votes
+from madjax.errors import InputError, at
 from madjax.questions import RATING
 from madjax.tables import Table
-from madjax.tables.spoilt import ERROR
-
-# What R, pandas, databases and spreadsheets leave in an empty cell.
-_GAP = re.compile(f"NA|<NA>|N/A|n/a|NaN|nan|NULL|null|{ERROR}")
-
-
-class Selection(NamedTuple):
-    """A row per answer, by its row number in the file."""
-
-    ids: pd.DataFrame  # the item, and the annotator unless it is gold
-    cells: pd.DataFrame  # a column per question, per class, or per scale that rules read
-    skipped: np.ndarray  # [rows] bool
-    notes: list[str]
-    question: pd.Series | None = None  # each row's, where a column names it
+from madjax.tables.lost_values import ERROR
 
 
 class Answers(NamedTuple):
     """Those to one question."""
 
-    table: Table
+    source: str
     rows: pd.DataFrame  # the item, the annotator unless it is gold, and the labels
     stated: Stated
+    separator: str
     skips: int
-    notes: tuple[str, ...]
+    notes: list[str]
+    tables: Sequence[Table] = ()
+
+
+def interpret(source: str, selection: Selection, layout: Layout, stated: Stated) -> Answers:
+    ids, cells, skipped = *selection[:2], selection.skipped.to_numpy(copy=True)
+    classes: list[str] | None = None
+    notes: list[str] = []
+    if stated.kind == RATING:
+        if layout.class_columns or layout.rules:
+            raise InputError("--class-columns and --rule make classes; for ratings, give --labels")
+        skipped |= is_gap(cells.iloc[:, 0], stated.classes)
+    elif layout.class_columns:
+        chosen, blank, notes = read_ticks(cells[~skipped], source)
+        skipped[~skipped] = blank
+        chosen, classes = chosen[~blank], list(cells.columns)
+    elif rules := list(map(parse_rule, layout.rules)):
+        skipped |= (cells == "").all(axis="columns").to_numpy()
+        chosen, classes = apply_rules(rules, cells[~skipped], source), [r.name for r in rules]
+    skips = int((skipped & (ids.iloc[:, -1] != "")).sum()) if skipped.any() else 0
+    if skipped.any():
+        # As categories, the items that all skipped stay known. Those who gave no vote do not.
+        ids, cells = ids.astype("category")[~skipped], cells[~skipped]
+        ids.isetitem(ids.shape[1] - 1, ids.iloc[:, -1].cat.remove_unused_categories().array)
+    labels = cells.iloc[:, 0]
+    if classes is not None:  # as JSON lists, which no separator can split
+        sets, codes = distinct_sets(chosen)
+        lists = pd.Index([json.dumps([classes[k] for k in np.flatnonzero(own)]) for own in sets])
+        labels = pd.Series(pd.Categorical.from_codes(codes, lists), cells.index)
+    elif layout.none and stated.kind != RATING:
+        labels = labels.astype(object).mask(marked(cells, layout.none), "[]")
+    rows = pd.concat([ids, labels], axis="columns")
+    stated = stated._replace(classes=stated.classes or classes)
+    return Answers(source, rows, stated, layout.separator, skips, notes)
+
+
+def marked(cells: pd.DataFrame, marks: Sequence[Any]) -> np.ndarray:
+    """The rows in which any cell is one of `marks`."""
+    found, keys = np.zeros(len(cells), bool), set(map(label_key, marks))
+    for _, column in cells.items() if keys else ():
+        codes, texts = pd.factorize(column)
+        found |= np.array([label_key(text) in keys for text in texts], bool)[codes]
+    return found
 
 
 def code_answers(
     questions: Sequence[Answers], layout: Layout, usual_repeats: str = "distinct"
 ) -> list[VoteTable]:
     """A table for each question, all with the same items and annotators."""
-    tables, source = [], questions[0].table.source
-    if layout.exclude:
-        check_excluded(layout.exclude, pd.concat([q.rows.iloc[:, 1] for q in questions]), source)
+    tables = []
     for answers in questions:
         table = code_votes(
             answers.rows,
-            source if len(questions) == 1 else f"{source}, question {answers.stated.name!r}",
+            answers.source + f", question {answers.stated.name!r}" * (len(questions) > 1),
             answers.stated,
-            separator=layout.separator,
+            separator=answers.separator,
             repeats=layout.repeats,
             usual_repeats=usual_repeats,
-            exclude=layout.exclude,
-            rows_read=len(answers.table.cells),
+            ids=layout.ids or ("exact" if answers.tables[0].typed else None),
+            rows_read=sum(len(table.cells) for table in answers.tables),
             skips=answers.skips,
         )
-        refuse_second_header(source, answers.rows, (table.items, table.annotators))
         if answers.stated.classes is None:
             refuse_gaps(answers, table.classes)
         tables.append(table._replace(account=(*table.account, *answers.notes)))
     return aligned(tables)
 
 
-def refuse_gaps(answers: Answers, classes: Iterable[str]) -> None:
-    """Refuses one of `classes` that fills a cell and may stand for no answer."""
+def refuse_gaps(answers: Answers, classes: Iterable[Any]) -> None:
+    """Refuses one of `classes` that fills a file's cell and may stand for no answer."""
     cells = answers.rows.iloc[:, -1]
-    for text in filter(_GAP.fullmatch, classes):
-        for row in cells.index[cells == text][:1]:
+    for text in () if answers.tables[0].typed else classes:
+        for row in (
+            cells.index[cells == text][:1] if text in GAPS or re.fullmatch(ERROR, text) else ()
+        ):
             raise InputError(
-                f"{answers.table.source}, row {row}: {text!r} may be a gap or a label; give "
+                f"{at(answers.source, row)}: {text!r} may be a gap or a label; give "
                 f"--skip={text!r} for a gap, or list it in --classes"
             )
-
-
-def interpret(table: Table, selection: Selection, layout: Layout) -> list[Answers]:
-    """The answers to each question. The notes on the file go with the first."""
-    parts = _by_question(table, selection, layout)
-    found: list[Answers] = []
-    for stated in stated_of(list(parts), layout.kind, layout.classes):
-        notes = [] if found else [*table.notes, *selection.notes]
-        found.append(_answers(table, parts[stated.name]._replace(notes=notes), layout, stated))
-    return found
-
-
-def _by_question(table: Table, selection: Selection, layout: Layout) -> dict[str, Selection]:
-    ids, cells, skipped, notes, question = selection
-    joint = layout.class_columns or layout.rules  # The columns make up one answer.
-    if question is None and joint:
-        return {"labels": selection}
-    if question is None:
-        return {name: selection._replace(cells=cells[[name]]) for name in cells.columns}
-    if cells.shape[1] > 1 and not joint:
-        raise InputError("--question goes with one column of labels, and --labels names several")
-    return {
-        name: Selection(ids[rows], cells[rows], skipped[rows], notes)
-        for name, rows in rows_by_question(question, table.source).items()
-    }
-
-
-def _answers(table: Table, selection: Selection, layout: Layout, stated: Stated) -> Answers:
-    ids, cells, skipped, notes, _ = selection
-    if stated.kind == RATING and (layout.class_columns or layout.rules):
-        raise InputError(
-            "--class-columns and --rule make classes; for ratings, name their columns in --labels"
-        )
-    skipped = skipped | _marked(cells, layout.skip)
-    classes: list[str] | None = None
-    if layout.class_columns:
-        chosen, blank, on_gaps = read_ticks(cells[~skipped], table.source)
-        skipped[~skipped] = blank
-        chosen, classes, notes = chosen[~blank], list(cells.columns), notes + on_gaps
-    elif rules := layout.parsed_rules:
-        skipped |= (cells == "").all(axis="columns").to_numpy()
-        chosen = apply_rules(rules, cells[~skipped], table.source)
-        classes = [rule.name for rule in rules]
-    skips = int((skipped & (ids.iloc[:, -1] != "")).sum())
-    if skipped.any():
-        # As categories, an item that all skipped and an annotator who skipped all stay known.
-        ids, cells = ids.astype("category")[~skipped], cells[~skipped]
-    labels = cells.iloc[:, 0] if classes is None else _as_lists(chosen, classes, cells.index)
-    if layout.none:
-        labels = labels.mask(_marked(cells, layout.none), "[]")
-    rows = pd.concat([ids, labels], axis="columns")
-    stated = stated._replace(classes=stated.classes or classes)
-    return Answers(table, rows, stated, skips, tuple(notes))
-
-
-def _marked(cells: pd.DataFrame, marks: Sequence[str]) -> np.ndarray:
-    """The rows in which any cell is one of `marks`."""
-    marked, keys = np.zeros(len(cells), bool), set(map(label_key, marks))
-    for _, column in cells.items() if keys else ():
-        codes, texts = pd.factorize(column)
-        marked |= np.array([label_key(text) in keys for text in texts], bool)[codes]
-    return marked
-
-
-def _as_lists(chosen: np.ndarray, classes: list[str], index: pd.Index) -> pd.Series:
-    """JSON lists, which no separator can split."""
-    sets, codes = distinct_sets(chosen)
-    lists = [json.dumps([classes[k] for k in np.flatnonzero(members)]) for members in sets]
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(lists)), index)

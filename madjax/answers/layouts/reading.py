@@ -1,102 +1,140 @@
-"""Reads a file of votes or gold, in any format and layout."""
+"""Reads the votes in one or several files, sheets or frames, as one input."""
 
 import re
-from itertools import chain, islice
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from madjax.answers.labels import SEPARATOR, label_key
-from madjax.answers.layouts import label_studio
-from madjax.answers.layouts.answers import Answers, code_answers, interpret
-from madjax.answers.layouts.layout import Layout
-from madjax.answers.layouts.long import select_long
-from madjax.answers.layouts.wide import select_wide
+from madjax.answers.cells import SEPARATOR
+from madjax.answers.exports import adapt
+from madjax.answers.kinds import stated_of
+from madjax.answers.layout import FILE, Layout
+from madjax.answers.layouts.answers import Answers, code_answers, interpret, marked
+from madjax.answers.layouts.rules import parse_rule
+from madjax.answers.layouts.selection import Selection, select
+from madjax.answers.layouts.summaries import names_no_annotator
+from madjax.answers.spellings import label_key
 from madjax.answers.votes import VoteTable
-from madjax.errors import InputError, some_of
-from madjax.questions import RATING, Question
-from madjax.tables import Table, column_key, load_table
+from madjax.errors import InputError, at, counted, some_of
+from madjax.tables import Table, column_key
 from madjax.tables.grid import Sought
-from madjax.tables.reading import JSON, records_table
-from madjax.tables.records import read_records
+from madjax.tables.reading import Sources, load_all
 
-_STANDARD = Layout()
-_GOLD = (*_STANDARD.label_names, "true_label", "gold")
 _ABOUT_ITEMS = ("conversation", "split", "audio", "video", "listener_video", "start", "end", "text")
 
 
-def read_votes(path: Path, layout: Layout = _STANDARD) -> VoteTable:
+def read_votes(path: Path, layout: Layout = Layout()) -> VoteTable:  # noqa: B008 (immutable)
     """Of a file that holds one question."""
     [table] = code_answers(read_answers(path, layout), layout)
     return table
 
 
-def read_answers(path: Path, layout: Layout, speaker: str = "speaker") -> list[Answers]:
+def read_answers(sources: Sources, layout: Layout, speaker: str = "speaker") -> list[Answers]:
     """No wildcard takes the column `speaker`, or another of the utterances' standard columns."""
     layout.check()
-    table, layout = _load(path, layout, _sought(layout))
-    described = {column_key(speaker), *_ABOUT_ITEMS}
-    spared = {name for name in table.cells.columns if column_key(name) in described}
-    if layout.annotator_columns or layout.item_columns:
-        return interpret(table, select_wide(table, layout, spared), layout)
-    ids = [
-        table.need(*layout.item_names, advice="give --item, or --item-columns"),
-        table.need(*layout.annotator_names, advice="give --annotator, or --annotator-columns"),
+    loaded = load_all(sources, _sought(layout), layout.sheet, layout.encoding)
+    found, described = [], {column_key(speaker), *_ABOUT_ITEMS}
+    for name, table in loaded:
+        spared = [own for own in table.cells.columns if column_key(own) in described]
+        cells = table.cells
+        if len(loaded) > 1 or layout.annotator == FILE:
+            cells = cells.assign(**{FILE: pd.Series(name, cells.index, "category")})
+        table, own = adapt(replace(table, cells=cells, spared=spared), layout)
+        named = own.annotator_columns or own.item_columns or table.find(*own.names("annotator"))
+        headers = {frozenset(map(column_key, other.cells.columns)) for _, other in loaded}
+        if (
+            own.annotator_columns
+            and not layout.sheet
+            and ", sheet " in table.source
+            and len(headers) > 1
+        ):
+            raise InputError(f"{table.source}: other sheets fit too; give --sheet=NAME, or '*'")
+        if len(loaded) > 1 and not named and names_no_annotator(name):
+            raise InputError(
+                f"{table.source}: {name!r} may be no annotator; name the other files, or the other "
+                f"sheets with --sheet, or give --annotator='{FILE}'"
+            )
+        found.append((table, own))
+    return gather(found)
+
+
+def gather(found: Sequence[tuple[Table, Layout]], gold: bool = False) -> list[Answers]:
+    """Joins the tables' answers by question. The notes go with the first question."""
+    tables, several = [table for table, _ in found], len(found) > 1
+    source = f"{tables[0].source} and {len(found) - 1:,} more" if several else tables[0].source
+    notes = [f"Read as one: {some_of((table.source for table in tables), 12)}."] * several
+    parts: dict[str, tuple[str, dict[str, Selection]]] = {}
+    for table, own in found:
+        questions, told = select(table, own, gold)
+        notes += [*table.notes, *told]
+        for name, part in questions.items():
+            part = part._replace(skipped=part.skipped | marked(part.cells, own.skip))
+            key = "labels" if column_key(name) == "label" else label_key(name)
+            parts.setdefault(key, (name, {}))[1][table.source] = part
+    # What the exports told of themselves holds for all.
+    separator = next((own.separator for _, own in found if own.separator != SEPARATOR), SEPARATOR)
+    layout = own._replace(kind=[k for _, own in found for k in own.kind], separator=separator)
+    joined = [_joined(own, layout) for _, own in parts.values()]
+    if layout.exclude:
+        joined, note = _without(joined, list(map(str, layout.exclude)), source)
+        notes.append(note)
+    stated = stated_of([name for name, _ in parts.values()], layout.kind, layout.classes)
+    answers = [
+        interpret(source, part, layout, own) for part, own in zip(joined, stated, strict=True)
     ]
-    return interpret(table, select_long(table, ids, layout, spared), layout)
+    answers[0].notes[:0] = dict.fromkeys(notes)
+    return [own._replace(tables=tables) for own in answers]
 
 
-def read_gold_answers(
-    path: Path, votes: Layout, question: Question, alone: bool = True
-) -> Answers | None:
-    """A row per item. Its columns have the standard names or the votes', or are the classes.
-
-    Unless the question is `alone`, they may also be a column of its name, the votes' column of
-    questions, or labels written QUESTION:CLASS; and None stands for no gold on it.
-    """
-    layout = Layout(votes.item, rules=votes.rules, skip=votes.skip)
-    ratings = [rule.column for rule in layout.parsed_rules]
-    items = [*layout.item_names, *_STANDARD.item_names]
-    labels = [question.name, *votes.label_names, *_GOLD]
-    table, layout = _load(path, layout._replace(labels=votes.labels), [items, labels, *ratings])
-    ids, classes = [table.need(*items)], list(map(str, question.classes))
-    ticks = list(map(table.find, classes))
-    ticked = alone and bool(ticks) and all(ticks)
-    by_row = votes.question and table.find(votes.question)
-    own = not alone and table.find(question.name)
-    others = labels if alone or by_row else _GOLD
-    found = [own] if own else dict.fromkeys(filter(None, map(table.find, others)))
-    named = [name for name in found if not (ticked and name in ticks)]
-    if len(named) > 1:
-        raise InputError(f"{path}: any of {some_of(named)} could be the gold; rename all but one")
-    if named:
-        none = () if question.kind == RATING else votes.none
-        layout = layout._replace(labels=named[0], rules=(), none=none, question=by_row or None)
-    elif ticked:
-        layout = layout._replace(class_columns=classes, rules=(), labels=None)
-    elif not alone:
-        return None
-    elif not ratings:
-        table.need("labels", advice="gold needs that, or a column of 1 and 0 for each class")
-    parts = interpret(table, select_long(table, ids, layout), layout)
-    if layout.question:
-        return next(
-            (p for p in parts if label_key(p.stated.name) == label_key(question.name)), None
+def _joined(parts: dict[str, Selection], layout: Layout) -> Selection:
+    """Several tables' rows are known by source and row."""
+    (source, first), *others = parts.items()
+    names = {column_key(name): name for name in first.cells.columns}
+    for other, part in others:
+        cells = part.cells.rename(columns=lambda name: names.get(column_key(name), name))
+        cells = cells.set_axis(first.cells.columns, axis=1) if not layout.class_columns else cells
+        if odd := set(cells.columns) ^ set(first.cells.columns):
+            raise InputError(f"only one of {source} and {other} has a column for {some_of(odd)}")
+        parts[other] = Selection(part.ids.set_axis(first.ids.columns, axis=1), cells, part.skipped)
+    whole = first
+    if others:
+        whole = Selection(
+            *(pd.concat(own, keys=[*parts]) for own in zip(*parts.values(), strict=True))
         )
-    return parts[0] if alone or own else _with_prefix(parts[0], f"{question.name}:")
+    if layout.repeats is None and (others or layout.item_columns) and whole.ids.shape[1] > 1:
+        _refuse_shared_names(whole, source, bool(layout.item_columns))
+    return whole
 
 
-def _with_prefix(gold: Answers, prefix: str) -> Answers | None:
-    """The labels that start with `prefix`, without it."""
-    own = gold.rows.iloc[:, 1].map(
-        lambda cell: SEPARATOR.join(
-            label.removeprefix(prefix)
-            for label in cell.split(SEPARATOR)
-            if label.startswith(prefix)
+def _refuse_shared_names(whole: Selection, source: str, form: bool) -> None:
+    """Two files, or two rows of a form, may hold two people or two rounds under one name."""
+    rows = pd.concat([whole.ids, whole.cells], axis="columns", ignore_index=True)[~whole.skipped]
+    rows = rows.drop_duplicates()
+    again = rows.duplicated([0, 1])
+    if not form:  # Within a long table, rows may repeat.
+        again &= ~rows.assign(source=rows.index.codes[0]).duplicated([0, 1, "source"])
+    for row, item, name, *_ in rows[again].head(1).itertuples():
+        raise InputError(
+            f"{at(source, row)}: {name!r} has given {item!r} another answer before; if these are "
+            "two people, give an --annotator that tells them apart, and if not, give --repeats"
         )
-    )
-    rows = pd.concat([gold.rows.iloc[:, 0], own.replace("", "[]")], axis="columns")
-    return gold._replace(rows=rows) if (own != "").any() else None
+
+
+def _without(parts: list[Selection], names: list[str], source: str) -> tuple[list[Selection], str]:
+    known = {str(name) for part in parts for name in part.ids.iloc[:, 1].unique()}
+    for name in set(names) - known:
+        raise InputError(
+            f"{source}: --exclude names {name!r}, who is not among {some_of(sorted(known))}"
+        )
+    kept, count = [], 0
+    for ids, cells, skipped in parts:
+        rows = ~ids.iloc[:, 1].astype(str).isin(names).to_numpy()
+        ids, count = ids.astype("category")[rows], count + int((~rows).sum())
+        ids.isetitem(1, ids.iloc[:, 1].cat.remove_unused_categories().array)
+        kept.append(Selection(ids, cells[rows], skipped[rows]))
+    return kept, f"Left out {counted(count, 'row')} by {some_of(names)}."
 
 
 def _sought(layout: Layout) -> Sought:
@@ -107,17 +145,7 @@ def _sought(layout: Layout) -> Sought:
     if layout.item_columns:
         return [*named, *filter(None, [layout.annotator])]
     if layout.annotator_columns:
-        return [*named, layout.item_names]
-    labels = [*layout.label_names, *(layout.labels or "").split(",")]
-    answers = named or [[rule.column] for rule in layout.parsed_rules] or [labels]
-    return [layout.item_names, layout.annotator_names, *answers]
-
-
-def _load(path: Path, layout: Layout, sought: Sought) -> tuple[Table, Layout]:
-    if path.suffix.lower() not in JSON or layout.sheet:
-        return load_table(path, sought, layout.sheet), layout
-    records = read_records(path)
-    first = list(islice(records, 1))
-    if first and label_studio.is_task(first[0][1]):
-        return label_studio.read_tasks(path, [*first, *records], layout)
-    return records_table(path, chain(first, records)), layout
+        return [*named, layout.names("item")]
+    labels = [*layout.names("labels"), *(layout.labels or "").split(",")]
+    answers = named or [[parse_rule(rule).column] for rule in layout.rules] or [labels]
+    return [layout.names("item"), layout.names("annotator"), *answers]

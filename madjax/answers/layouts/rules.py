@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from madjax.answers.ratings import NUMBER, parse_numbers
+from madjax.answers.ratings import parse_numbers
 from madjax.errors import InputError, some_of
 from madjax.tables import column_key
+from madjax.tables.numbers import NUMBER
 
 _COMPARISONS: dict[str, Callable[..., np.ndarray]] = {
     "<=": operator.le,

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from madjax.answers.labels import label_key
-from madjax.errors import InputError
+from madjax.answers.spellings import label_key
+from madjax.errors import InputError, at
 
 # Excel saves TRUE and FALSE in its own language.
 _TRUE = ("true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
@@ -25,7 +25,7 @@ def read_ticks(cells: pd.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray
         for code, mark in enumerate(marks[name]):
             if mark and mark not in yes and mark not in _NO:
                 raise InputError(
-                    f"{source}, row {cells.index[codes == code][0]}: {name} is {texts[code]!r}, "
+                    f"{at(source, cells.index[codes == code][0])}: {name} is {texts[code]!r}, "
                     "not 1 or 0; ratings on a scale need a --rule, and a gap needs --skip"
                 )
         chosen[:, position] = np.array([mark in yes for mark in marks[name]], bool)[codes]

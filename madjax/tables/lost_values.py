@@ -2,15 +2,15 @@
 
 import pandas as pd
 
-from madjax.errors import InputError
+from madjax.errors import InputError, at
 
 # Such as #N/A, #NAME? and #DIV/0!, in Excel's languages.
 ERROR = "#(?:N/[A-Z]|NV|\u041d/\u0414|[¡¿]?[A-Z\u0410-\u042f/0]+[!?])"
 _ROUNDED = r"\d[.,]\d{1,5}E\+[12]\d"
 
 
-def refuse_spoilt(source: str, column: pd.Series, distinct: pd.Index) -> None:
-    """Searches `column` only if one of its `distinct` cells is spoilt."""
+def refuse_lost(source: str, column: pd.Series, distinct: pd.Index) -> None:
+    """Searches `column` only if one of its `distinct` cells is such a text."""
     for text in distinct[distinct.str.fullmatch(f"(?:{ERROR}|{_ROUNDED})")][:1]:
         cause = (
             "a spreadsheet's error in place of the value"
@@ -18,6 +18,6 @@ def refuse_spoilt(source: str, column: pd.Series, distinct: pd.Index) -> None:
             else "a long id that a spreadsheet has rounded"
         )
         raise InputError(
-            f"{source}, row {(column == text).idxmax()}: {column.name} is {text}, {cause}; go back "
+            f"{at(source, (column == text).idxmax())}: {column.name} is {text}, {cause}; go back "
             "to the file as it was before"
         )

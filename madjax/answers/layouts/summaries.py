@@ -1,0 +1,93 @@
+"""Asks about the rows and columns that people keep beside their votes: totals and remarks."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from madjax.answers.cells import split_cell
+from madjax.answers.layout import Layout
+from madjax.answers.spellings import label_key
+from madjax.errors import InputError, at
+from madjax.tables.numbers import as_number
+
+_TOTALS = "(sub)?total|sum|mean|average|avg|median|majority|count|agreement|kappa|合計|平均"
+_TOTAL = re.compile(rf"(grand )?({_TOTALS})s?( votes?)?(\(.*\)|:)?")
+_NO_ANNOTATOR = re.compile(
+    rf"(?<![a-z])({_TOTALS}|gold|truth|consensus|final|adjudicat[a-z]+|note|comment|remark|legend"
+    r"|timestamp)s?(?![a-z])|^(labels?|time|date|mode)$"
+)
+_EDGE_ROWS = 8  # as many as pandas' describe() adds
+_ENOUGH = 5  # cells to judge a column by
+
+
+def names_no_annotator(name: object) -> bool:
+    return _NO_ANNOTATOR.search(label_key(name)) is not None
+
+
+def refuse_summary_rows(source: str, ids: pd.Series, cells: pd.DataFrame, wide: bool) -> None:
+    """A row with a total's name, or with an odd id and cells that no other row has."""
+    if ids.dtype.kind != "O":
+        return
+    edge = {*range(min(2, len(ids))), *range(max(len(ids) - _EDGE_ROWS, 0), len(ids))}
+    usual = Counter(map(_form, ids.iloc[:: len(ids) // 100 + 1]))
+    numbered = sum(count for form, count in usual.items() if form[0]) > max(2, usual.total() / 2)
+    names = [str(name) for name in (ids.name, cells.columns[0])[: 1 if wide else 2]]
+    headers = ids.isin([f(name) for name in names for f in (str, str.lower, str.title, str.upper)])
+    for place in sorted({*edge, *np.flatnonzero(headers)[:_EDGE_ROWS]}):
+        key = label_key(ids.iloc[place])
+        total = _TOTAL.fullmatch(key) and (numbered or (wide and place == len(ids) - 1))
+        odd = numbered and usual[_form(ids.iloc[place])] < usual.total() / 3
+        if total or (
+            (odd or headers.iloc[place] or re.match(_TOTALS, key)) and _alone(cells, place)
+        ):
+            raise InputError(
+                f"{at(source, ids.index[place])}: {ids.iloc[place]!r} looks like a summary or a "
+                "second header; delete it or, if it is an id, move it among the others"
+            )
+
+
+def doubtful_columns(columns: list[pd.Series], layout: Layout, rated: bool) -> list[str]:
+    """Those with a summary's name, with answers that no other has, or that add up the others."""
+    expected = set(map(label_key, (*layout.skip, *layout.none, *(layout.classes or ()))))
+    found = [
+        {label_key(x) for cell in cells.unique() for x in split_cell(cell, layout.separator)}
+        for cells in columns
+    ]
+    if rated:  # On a fine scale, no two annotators need give the same number.
+        found = [{key if np.isnan(as_number(key)) else "0" for key in keys} for keys in found]
+    uses, count = Counter(key for keys in found for key in keys), sum(map(len, columns))
+    numbers = pd.DataFrame(dict(enumerate(cells.loc[:99] for cells in columns)))
+    numbers = numbers.map(lambda cell: as_number(str(cell))).astype(float)
+    counts = numbers.notna().cumsum(axis=1).shift(axis=1)
+    sums = numbers.fillna(0).cumsum(axis=1).shift(axis=1).where(counts > 1)
+    # Where the others all agree, their mean is also what one more annotator would say.
+    varied = (numbers.cummax(axis=1) > numbers.cummin(axis=1)).shift(axis=1, fill_value=False).sum()
+    fits = [((numbers - x).abs() < 0.051).sum() == numbers.count() for x in (sums, sums / counts)]
+    computed = (fits[0] | fits[1]) & (varied >= _ENOUGH) & (numbers.count() >= _ENOUGH)
+    return [
+        str(cells.name)
+        for cells, keys, adds_up in zip(columns, found, computed, strict=True)
+        if (names_no_annotator(cells.name) and len(str(cells.name)) < 30 and len(cells))
+        or (adds_up and layout.annotator_columns)
+        or (
+            0 < len(keys) < len(uses)
+            and all(uses[key] == 1 and key not in expected for key in keys)
+            and (len(cells) >= _ENOUGH or (cells.is_unique and count > 2 * _ENOUGH * len(uses)))
+        )
+    ]
+
+
+def _form(text: object) -> tuple[bool, bool]:
+    return re.search(r"\d", str(text)) is not None, " " in str(text)
+
+
+def _alone(cells: pd.DataFrame, place: int) -> bool:
+    """Whether most of a row's cells hold what no other row does."""
+    own = [cell for cell in cells.iloc[place] if cell != ""]
+    others = np.arange(len(cells)) != place
+    elsewhere = {
+        x for _, column in cells.items() for x in column[column.isin(own) & others].unique()
+    }
+    return 2 * sum(cell in elsewhere for cell in own) < len(own)
