@@ -24,8 +24,10 @@ Sources = Path | str | pd.DataFrame | Table | Sequence[Path | str | pd.DataFrame
 _JSON = (".jsonl", ".ndjson", ".json")
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, *_PARQUET, *_JSON)
-with pd.option_context("future.infer_string", True):  # the default from pandas 3
-    _TEXT_DTYPE = pd.Series([""]).dtype
+# The default for text from pandas 3, which 2.2 has under another name.
+_TEXT_DTYPE = (
+    "string[pyarrow_numpy]" if pd.__version__ < "2.3" else pd.StringDtype("pyarrow", np.nan)
+)
 
 
 def read_table(
