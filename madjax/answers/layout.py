@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from madjax.answers.cells import SEPARATOR
 from madjax.errors import InputError, some_of
-from madjax.tables.text import read_utf8
+from madjax.tables.text import read_text
 
 LAYOUT_FILE = "layout.toml"
 FILE = "{file}"  # the column that holds the name of each row's file or sheet
@@ -83,6 +83,6 @@ def read_layout(corpus: Path) -> Layout:
     if not (path := corpus / LAYOUT_FILE).is_file():
         return Layout()
     try:
-        return Layout().updated(tomllib.loads(read_utf8(path)[0].decode()), path)
+        return Layout().updated(tomllib.loads(read_text(path)), path)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not TOML: {error}") from error

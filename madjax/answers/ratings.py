@@ -1,6 +1,5 @@
 """Turns the cells of a column of ratings into numbers."""
 
-import re
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ from madjax.answers.cells import split_cell
 from madjax.answers.labels import LabelSets
 from madjax.answers.spellings import label_key
 from madjax.errors import InputError, at, some_of
-from madjax.tables.numbers import as_number
+from madjax.tables.numbers import as_number, why_no_number
 
 # What R, pandas and databases leave in an empty cell.
 GAPS = ("NA", "<NA>", "N/A", "n/a", "NaN", "nan", "NULL", "null")
@@ -62,8 +61,6 @@ def _unwrapped(cell: Hashable) -> str:
 
 
 def _fault(text: str) -> str:
-    if re.fullmatch(r"[+-]?[\d,]+", text) and "," in text:
-        return "may have a decimal comma or a thousands comma"
     if not np.isnan(as_number(text)):
         return f"is beyond the limit of {_LARGEST:,.0f}"
-    return "is no number (for a scale of words, list them in order in --classes)"
+    return f"{why_no_number(text)} (for a scale of words, list them in order in --classes)"

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from madjax.errors import InputError
 from madjax.tables import grid
-from madjax.tables.text import read_utf8
+from madjax.tables.text import read_text
 
 Record = tuple[int, dict[str, Any]]  # its line or its place in the list, and the object
 _VALUE = re.compile(r"\S")
@@ -23,7 +23,7 @@ DECODER = json.JSONDecoder(
 
 
 def read_records(path: Path, encoding: str | None = None) -> Iterator[Record]:
-    text, row, start, end = read_utf8(path, encoding)[0].decode(), 1, 0, 0
+    text, row, start, end = read_text(path, encoding), 1, 0, 0
     while found := _VALUE.search(text, end):
         row, start = row + text.count("\n", start, found.start()), found.start()
         try:

@@ -15,6 +15,10 @@ _LEAST_CONFIDENCE, _LEAST_LEAD = 0.0025, 3
 _ADVICE = "save it as UTF-8 or, for votes, give --encoding (cp1252 in the West, cp932 in Japan)"
 
 
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return read_utf8(path, encoding)[0].decode()
+
+
 def read_utf8(path: Path, encoding: str | None = None) -> tuple[bytes, list[str]]:
     """The content, and a note on any guess. `encoding` is for a file that is not Unicode."""
     content, notes = path.read_bytes(), []
