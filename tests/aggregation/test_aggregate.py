@@ -132,7 +132,7 @@ def test_wrong_options_are_named(options, message):
 
 
 def test_missing_columns_are_named():
-    with pytest.raises(InputError, match=r"'annotator'.* has 'item', 'rater'"):
+    with pytest.raises(InputError, match=r"'annotator' among 'item', 'rater'"):
         aggregate(pd.DataFrame({"item": [1], "rater": [1], "labels": [1]}))
 
 

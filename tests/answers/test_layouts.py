@@ -217,7 +217,7 @@ def test_label_studio(tmp_path):
     assert votes_of(table) == {("1", "a"): "joy", ("1", "3"): ""}
     assert list(table.items) == ["1", "2"] and table.account[0].endswith("and 1 skip.")
     assert "Fields passed over: 'topic', 'stars'." in table.account
-    with pytest.raises(InputError, match="no column 'audio' among 'id', 'data.clip'"):
+    with pytest.raises(InputError, match=r"no column 'audio' among 'id', 'data.clip'"):
         read(tmp_path, export, "export.json", labels="mood", item="audio")
     table = read(tmp_path, export, "export.json", labels="topic", item="clip")
     assert votes_of(table)["u", "a"] == "a/b"

@@ -73,7 +73,7 @@ def test_without_a_split_conversations_stay_whole(tmp_path):
         (0, 3, "speaker", "", "row 5: speaker is empty"),
         (0, 3, "item", "000", "row 5: item '000' is listed twice"),
         (1, 3, "item", "1", r"annotations.csv, row 5: item '1' is not in"),
-        (1, 3, "item", "\uff1001", r"which has '001' and not '\\uff1001'"),
+        (1, 3, "item", "\uff1001", "'001' and '.01' may be one id or two"),
         (1, slice(None), "labels", "", "no annotator chose any label"),
     ],
 )
