@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pyarrow as pa
 
-from madjax.aggregation import hierarchical
+from madjax.aggregation.auto import auto
 from madjax.aggregation.ballots import Ballots, one_question, question_per_class
 from madjax.aggregation.bwa import bwa
 from madjax.aggregation.chow_liu import tree_candidates
@@ -29,6 +29,8 @@ from madjax.questions import SINGLE_LABEL, Kind
 _TIE = 1e-6
 # Enough for models with priors, which do not creep towards certainty as Dawid-Skene does.
 _COARSE = Stopping(tolerance=1e-3)
+# `auto` tempers its model's posterior, so the result moves far less than that does.
+_USUAL_STOPPING = {"auto": Stopping(tolerance=1e-2), "ebcc": _COARSE}
 
 _Method = Callable[[Problem, Stopping], tuple[np.ndarray, Fit | None]]
 
@@ -57,7 +59,7 @@ def estimate(
         raise InputError(f"the method {method!r} is for ratings; for classes use auto or vote")
     num_classes = votes.chosen.shape[1]
     gold = gold or _no_gold(num_classes)
-    stopping = stopping or (_COARSE if method in ("auto", "ebcc") else Stopping())
+    stopping = stopping or _USUAL_STOPPING.get(method, Stopping())
     probabilities = np.full((num_items, num_classes), np.nan, np.float32)
     chosen, tied = np.zeros(probabilities.shape, bool), np.zeros(num_items, bool)
     fit = None
@@ -150,14 +152,6 @@ def _any(problem: Problem, _: Stopping) -> tuple[np.ndarray, None]:
     return problem.ticks() > 0, None
 
 
-def _auto(problem: Problem, stopping: Stopping) -> tuple[np.ndarray, Fit | None]:
-    if len(problem.item) == problem.num_items and not len(problem.gold.item):
-        # No vote can be checked against anything, so a model would only echo its prior.
-        return _vote(problem, stopping)
-    model = hierarchical.single_label if problem.exclusive else hierarchical.multi_label
-    return _on_ballots(model, problem, stopping)
-
-
 def _on_ballots(
     model: Callable[[Ballots, Stopping], Fit],
     problem: Problem,
@@ -172,7 +166,7 @@ def _on_ballots(
 
 
 METHODS: dict[str, _Method] = {
-    "auto": _auto,
+    "auto": auto,
     "vote": _vote,
     "any": _any,
     "ds": partial(_on_ballots, dawid_skene),

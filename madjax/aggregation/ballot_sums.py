@@ -13,13 +13,12 @@ from madjax.aggregation.ballots import Ballots, Block
 from madjax.aggregation.em import flat
 
 _NEVER = -1e30  # unlike -inf, it can be taken from itself
-_ALL, YES = slice(None), slice(1, 2)  # answers
 
 
 def sum_by_cell(ballots: Ballots, of_item: jax.Array) -> jax.Array:
     """[N, Q, any] to [R, Q, any]: for each cell, the sum over the items of its votes."""
     if ballots.blocks.ticks is not None:
-        return _sum_by_yes_and_no(ballots, of_item, lambda rows, _: rows)
+        return _sum_by_yes_and_no(ballots, of_item)
 
     def add_block(total: jax.Array, block: Block) -> jax.Array:
         rows = _whole_vectors(_take(flat(of_item), block.item))
@@ -28,11 +27,6 @@ def sum_by_cell(ballots: Ballots, of_item: jax.Array) -> jax.Array:
     each = of_item.shape[-1]
     start = _whole_vectors(jnp.zeros((len(ballots.cell_answer), each)))
     return _fold(add_block, start, ballots.blocks)[:, None, :each]
-
-
-def sum_errors(ballots: Ballots, yes: jax.Array) -> jax.Array:
-    """From the chances of "yes" [N, Q, 1], each cell's expected number of wrong votes [R, Q, 1]."""
-    return _sum_by_yes_and_no(ballots, yes, lambda rows, ticks: jnp.abs(ticks - rows))
 
 
 def sum_items(of_item: jax.Array) -> jax.Array:
@@ -80,28 +74,26 @@ def cell_says(ballots: Ballots) -> jax.Array:
     return ballots.cell_answer[:, None, None] == jnp.arange(ballots.counts.shape[-1])
 
 
-def pinned(ballots: Ballots, belief: jax.Array, answers: slice = _ALL) -> jax.Array:
-    """`belief` [N, Q, answers], with gold in the place of what it says about gold items."""
+def pinned(ballots: Ballots, belief: jax.Array) -> jax.Array:
+    """`belief` [N, Q, C], with gold in the place of what it says about gold items."""
     free = ballots.allowed.all(-1, keepdims=True)
-    return jnp.where(ballots.allowed[..., answers], jnp.where(free, belief, 1), 0)
+    return jnp.where(ballots.allowed, jnp.where(free, belief, 1), 0)
 
 
-def vote_shares(ballots: Ballots, answers: slice = _ALL) -> jax.Array:
+def vote_shares(ballots: Ballots) -> jax.Array:
     """The starting posterior."""
     votes = jnp.maximum(ballots.votes, 1)[:, None, None]
-    return pinned(ballots, ballots.counts[..., answers] / votes, answers)
+    return pinned(ballots, ballots.counts / votes)
 
 
-def e_step(
-    ballots: Ballots, log_prior: jax.Array, log_confusion: jax.Array, answers: slice = _ALL
-) -> jax.Array:
+def e_step(ballots: Ballots, log_prior: jax.Array, log_confusion: jax.Array) -> jax.Array:
     """Bayes' rule from [Q, C] and from [R, Q, C]: log P(the cell's answer | true answer)."""
     if log_prior.shape[-1] > 2:
         scores = sum_by_item(ballots, log_confusion, log_prior + ruled_out(ballots))
-        return softmax(scores)[..., answers]
+        return softmax(scores)
     # Two answers need only their log-odds, which halves the sum.
     log_odds = sum_by_item(ballots, jnp.diff(log_confusion), jnp.diff(log_prior))
-    return pinned(ballots, jax.nn.sigmoid(log_odds * np.array([-1, 1])[answers]), answers)
+    return pinned(ballots, jax.nn.sigmoid(log_odds * np.array([-1, 1])))
 
 
 def ruled_out(ballots: Ballots) -> jax.Array:
@@ -131,10 +123,8 @@ def fold_votes(
     return _fold(add_block, start, ballots.blocks)
 
 
-def _sum_by_yes_and_no(
-    ballots: Ballots, of_item: jax.Array, value: Callable[[jax.Array, jax.Array], jax.Array]
-) -> jax.Array:
-    """Sums `value` of each vote's item and ticks. An annotator's two cells make one row."""
+def _sum_by_yes_and_no(ballots: Ballots, of_item: jax.Array) -> jax.Array:
+    """An annotator's two cells make one row."""
     _, questions, each = of_item.shape
 
     def add_block(total: jax.Array, block: Block) -> jax.Array:
@@ -143,7 +133,7 @@ def _sum_by_yes_and_no(
         def add_slot(total: jax.Array, cell: jax.Array, ticks: jax.Array) -> jax.Array:
             yes = ticks[:, None, :, None].astype(rows.dtype)
             no_and_yes = jnp.abs(yes - jnp.array([1, 0])[:, None, None])
-            return _add(total, cell >> 1, flat(no_and_yes * value(rows, yes)))
+            return _add(total, cell >> 1, flat(no_and_yes * rows))
 
         return _fold(add_slot, total, block.cell, block.ticks)
 

@@ -15,7 +15,8 @@ import jax
 import numpy as np
 
 from madjax.aggregation.padding import pad, padded_length
-from madjax.aggregation.problem import Problem, rank_codes
+from madjax.aggregation.problem import Problem
+from madjax.answers.ids import rank_numbers
 
 # Rows are summed a block at a time, so that temporary arrays of this many numbers stay in cache.
 _BLOCK = 1 << 19
@@ -53,7 +54,7 @@ def one_question(problem: Problem) -> Ballots:
     num_classes = problem.sets.shape[1]
     label = problem.sets.argmax(1).astype(np.int32).take(problem.answer)
     beyond = _padded_annotators(problem) * num_classes
-    cell, cells = rank_codes(problem.annotator * np.int64(num_classes) + label, beyond)
+    cell, cells = rank_numbers(problem.annotator * np.int64(num_classes) + label)
     cells = pad(cells, padded_length(len(cells), 256), beyond)
     counts = np.zeros((_padded_items(problem), 1, num_classes), np.float32)
     np.add.at(counts.ravel(), problem.item * np.int64(num_classes) + label, np.float32(1))

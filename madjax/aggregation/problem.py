@@ -9,8 +9,8 @@ from numpy.typing import DTypeLike
 
 from madjax.answers.gold import Gold
 from madjax.answers.labels import distinct_sets
+from madjax.answers.repeats import CodedRows, sort_rows
 from madjax.answers.votes import Votes
-from madjax.errors import InputError
 
 _SLICE = 1 << 16
 
@@ -58,7 +58,7 @@ def pose(
         answers = np.column_stack([answers, ~answers.any(1)])
 
     item = votes.item if voted.all() else place.take(votes.item)
-    annotator, answer = _in_nameless_order(item, votes.annotator, answer)
+    _, annotator, answer, _ = _in_nameless_order(CodedRows(item, votes.annotator, answer, sets))
     problem = Problem(
         item,
         annotator,
@@ -73,23 +73,21 @@ def pose(
 
 
 def count_ticks(
-    group: np.ndarray, chosen: np.ndarray, num_groups: int, dtype: DTypeLike = np.int64
+    group: np.ndarray,
+    chosen: np.ndarray,
+    num_groups: int,
+    dtype: DTypeLike = np.int64,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
-    """[groups, K]: how many of each group's votes chose each class."""
+    """[groups, K]: how many of each group's votes, or how much weight, chose each class."""
     num_classes = chosen.shape[1]
     counts = np.zeros((num_groups, num_classes), dtype)
     one = counts.dtype.type(1)
     for part in slices(len(group)):
         vote, label = np.divmod(np.flatnonzero(chosen[part]), max(num_classes, 1))
-        np.add.at(counts.ravel(), group[part].take(vote) * np.int64(num_classes) + label, one)
+        place = group[part].take(vote) * np.int64(num_classes) + label
+        np.add.at(counts.ravel(), place, one if weights is None else weights[part].take(vote))
     return counts
-
-
-def rank_codes(codes: np.ndarray, beyond: int) -> tuple[np.ndarray, np.ndarray]:
-    """For codes below `beyond`: each one's place among those that occur, and those."""
-    occurs = np.zeros(beyond, bool)
-    occurs[codes] = True
-    return (occurs.cumsum(dtype=np.int32) - 1).take(codes), occurs.nonzero()[0]
 
 
 def count_pairs(
@@ -103,31 +101,21 @@ def count_pairs(
     return pairs
 
 
-def _in_nameless_order(
-    item: np.ndarray, annotator: np.ndarray, answer: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _in_nameless_order(rows: CodedRows) -> CodedRows:
     """Numbers annotators by a hash of their votes, then sorts each item's annotators and answers.
 
     Sums then run in one order whatever the annotators are called. Otherwise rounding would differ,
     and EM can blow that up into another label where the evidence is balanced.
     """
-    answer_bits, annotator_bits = (int(codes.max()).bit_length() for codes in (answer, annotator))
-    if int(item.max()).bit_length() + annotator_bits + answer_bits > 63:
-        raise InputError("items times annotators times different answers is over the limit of 2^60")
+    item, annotator, answer, _ = rows
+    answer_bits = int(answer.max()).bit_length()
     signature = np.zeros(int(annotator.max()) + 1, np.uint64)
     for part in slices(len(item)):
         hashes = pd.util.hash_array(item[part].astype(np.int64) << answer_bits | answer[part])
         np.add.at(signature, annotator[part], hashes | np.uint64(1))
     # Those without votes have the signature zero, and so come last.
-    rank = np.argsort(np.argsort(~signature)) << answer_bits
-    keys = item.astype(np.int64)
-    keys <<= annotator_bits + answer_bits
-    for part in slices(len(item)):
-        keys[part] |= rank.take(annotator[part]) | answer[part]
-    keys.sort()
-    answer = keys.astype(np.int32) & (1 << answer_bits) - 1
-    keys >>= answer_bits
-    return keys.astype(np.int32) & (1 << annotator_bits) - 1, answer
+    rank = np.argsort(np.argsort(~signature)).astype(np.int32)
+    return sort_rows(rows._replace(annotator=rank.take(annotator)))
 
 
 def slices(rows: int, width: int = 1) -> Iterator[slice]:

@@ -10,11 +10,11 @@ from scipy import special, stats
 from madjax.aggregation import (
     Stopping,
     aggregate,
-    hierarchical,
     logit_normal,
     moments,
     shares,
 )
+from madjax.aggregation.auto import habits
 from madjax.answers.labels import join_labels
 from tests.aggregation.simulated import frame_of, problem_of, simulate
 
@@ -33,7 +33,7 @@ def test_margins_equal_those_of_the_full_table():
     random = np.random.default_rng(0)
     crowd, skill, leaning, weights = map(random.random, [(3, 3), (5, 1), (5, 3), (5, 3)])
     full = weights[..., None] * crowd * np.exp(leaning[:, None] + skill[..., None] * np.eye(3))
-    found = hierarchical._margins(hierarchical._Confusions(crowd, skill, leaning), weights)
+    found = habits._margins(habits._Confusions(crowd, skill, leaning), weights)
     expected = (np.einsum("acc->ac", full), full.sum(2), full.sum(1), full.sum(0))
     for ours, theirs in zip(found, expected, strict=True):
         assert_allclose(ours, theirs, rtol=1e-5)

@@ -1,9 +1,13 @@
 from collections import Counter
+from functools import partial
 
 import jax
+import numpy as np
 import pytest
 
-from madjax.aggregation import Stopping, aggregate, ballots, hierarchical, joint
+from madjax.aggregation import Stopping, aggregate, ballots, joint
+from madjax.aggregation.auto.crowd import describe_crowd
+from madjax.aggregation.auto.model import fit_states
 from madjax.aggregation.bwa import bwa
 from madjax.aggregation.confusion import dawid_skene, one_coin
 from madjax.aggregation.ebcc import ebcc
@@ -74,6 +78,17 @@ def with_moments(problem):
     return ballots.question_per_class(problem), measure_moments(problem)
 
 
+@jax.jit
+def states_of(given, stopping):
+    votes, crowd = given
+    return fit_states(votes, crowd, np.ones(votes.num_annotators, np.float32), stopping)
+
+
+def with_crowd(problem, exclusive):
+    lay_out = ballots.one_question if exclusive else ballots.question_per_class
+    return lay_out(problem), describe_crowd(problem._replace(exclusive=exclusive), problem.ticks())
+
+
 def links(problem):
     return joint.link(problem, joint.given_sets(problem))
 
@@ -86,8 +101,8 @@ def links(problem):
         (one_coin, ballots.one_question),
         (bwa, ballots.one_question),
         (ebcc, ballots.question_per_class),
-        (hierarchical.single_label, ballots.one_question),
-        (hierarchical.multi_label, ballots.question_per_class),
+        (states_of, partial(with_crowd, exclusive=True)),
+        (states_of, partial(with_crowd, exclusive=False)),
         (shares_of, with_moments),
         (joint.joint_dawid_skene, links),
     ],

@@ -144,10 +144,6 @@ def test_sums_in_rows_and_blocks_equal_sums_vote_by_vote(kind, width, data):
     found = both_sums(laid_out, of_item, of_cell)
     assert_allclose(found[0], by_cell, rtol=1e-5)
     assert_allclose(found[1], by_item, rtol=1e-5)
-    if kind == "multi":
-        yes, wrong = of_item[..., :1], np.zeros_like(of_cell[..., :1])
-        np.add.at(wrong, (cell, question), np.abs(ticks[..., None] - yes[item, question]))
-        assert_allclose(jax.jit(sums.sum_errors)(laid_out, yes), wrong, rtol=1e-5)
 
 
 @given(st.lists(st.integers(1, 12) | st.integers(1, 100_000), min_size=1, max_size=50))
