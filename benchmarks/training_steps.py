@@ -14,13 +14,15 @@ from benchmarks import training_torch as peer
 from benchmarks.timing import alternate, print_header, print_row, seconds, speedup, spread
 from madjax.config import get_config
 from madjax.corpus.simulate import SIZES
+from madjax.learners.choice import choose_learner
 from madjax.learners.transformer.batching.feeding import replicated
 from madjax.learners.transformer.batching.packing import sample_row
 from madjax.learners.transformer.forward import Weights, infer
+from madjax.learners.transformer.labels import plain_labels
 from madjax.learners.transformer.loop import Task, batches
 from madjax.learners.transformer.network.classifiers import Fusion
 from madjax.learners.transformer.step import Recipe, initial_state, train_step
-from madjax.learners.transformer.tasks import feature_task, plain_labels
+from madjax.learners.transformer.tasks import feature_task
 from madjax.methods.objective import plain_losses
 from madjax.methods.samplers import shuffle
 from madjax.types import Ragged
@@ -97,7 +99,15 @@ def _task(name: str) -> Task:
 
 
 def _task_on(streams: list[Ragged]) -> Task:
-    return feature_task("", CONFIG, streams, np.arange(ITEMS), plain_labels(TARGETS), shuffle)
+    return feature_task(
+        "",
+        choose_learner(CONFIG).options,
+        0,
+        streams,
+        np.arange(ITEMS),
+        plain_labels(TARGETS),
+        shuffle,
+    )
 
 
 def _draws(task: Task) -> Iterator[np.ndarray]:

@@ -84,9 +84,7 @@ def _write_layout(corpus: Path, layout: Mapping[str, str | Sequence[str]]) -> No
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="python -m madjax.data_tools.convert", description=__doc__
-    )
+    parser = argparse.ArgumentParser(prog=cli.program("convert"), description=__doc__)
     kinds = parser.add_subparsers(dest="form", required=True, metavar="KIND")
 
     def add_kind(name: str, summary: str, source: str, *aliases: str) -> argparse.ArgumentParser:

@@ -32,7 +32,7 @@ log = logging.getLogger("madjax")
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        prog="python -m madjax.data_tools.extract",
+        prog=cli.program("extract"),
         description=__doc__,
         epilog=describe(get_extraction_config()),
         formatter_class=argparse.RawDescriptionHelpFormatter,

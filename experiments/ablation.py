@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5, choices=range(1, 101), metavar="N")
     flags, overrides = parse_with_overrides(parser)
     configs = [
-        override(best.get_config(), overrides | changes | {"name": name})
+        override(best.get_config(), {"targets": "any"} | overrides | changes | {"name": name})
         for name, changes in VARIANTS.items()
     ]
 
@@ -36,7 +36,7 @@ def main() -> None:
 
     swept = sweep(load_shared_corpus(configs), configs, flags.seeds, flags.out)
     rows = read_rows([run for variant in swept for run in variant.runs])
-    table = ranking_table([*rows, tuned_on_val(rows[0])], reference=rows[0].name)
+    table = ranking_table([*rows, *tuned_on_val(rows[0])], reference=rows[0].name)
     print(write_formats(table, flags.out / "ablation"))
 
 

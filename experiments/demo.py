@@ -5,14 +5,15 @@ from pathlib import Path
 
 from madjax import cli
 from madjax.experiments import best, erm, mad_lm
-from madjax.flags import override, parse_with_overrides
+from madjax.flags import override_each, parse_with_overrides
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m madjax.experiments.demo", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results/demo"))
     flags, overrides = parse_with_overrides(parser)
-    configs = [override(method.get_config(), overrides) for method in (erm, mad_lm, best)]
+    configs = [method.get_config() for method in (erm, mad_lm, best)]
+    override_each(configs, {"targets": "any"} | overrides)  # All are scored on the paper's labels.
 
     from madjax.evaluation.summary import side_by_side
     from madjax.files import read_json

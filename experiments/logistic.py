@@ -6,6 +6,4 @@ from madjax import config as defaults
 
 
 def get_config() -> ConfigDict:
-    config = defaults.get_config("Logistic regression")
-    config.learner = defaults.choice("logistic")
-    return config
+    return defaults.get_config("Logistic regression", defaults.choice("logistic"))

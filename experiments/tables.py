@@ -10,7 +10,7 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 from madjax import cli
-from madjax.flags import fields, load_config, override, parse_with_overrides, unknown_field
+from madjax.flags import load_config, override_each, parse_with_overrides
 
 # Config files, in the order of the paper's Table 2.
 TABLE_2 = (
@@ -78,15 +78,12 @@ def main() -> None:
 
 def _configs(paths: list[Path], overrides: dict[str, str]) -> dict[Path, ConfigDict]:
     configs = {path: load_config(path) for path in paths}
-    known = {path: dict(fields(config.to_dict())) for path, config in configs.items()}
-    everything = sorted(set().union(*known.values()))
-    for name in overrides:
-        if name not in everything:
-            raise unknown_field(name, everything)
-    return {
-        path: override(config, {k: v for k, v in overrides.items() if k in known[path]})
-        for path, config in configs.items()
-    }
+    # Every built-in row learns from the paper's OR.
+    for path, config in configs.items():
+        if path.parent == Path(__file__).parent:
+            config.targets = "any"
+    override_each(list(configs.values()), overrides)
+    return configs
 
 
 if __name__ == "__main__":

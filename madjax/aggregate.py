@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import csv
 import logging
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,10 +27,11 @@ def main() -> None:
 
     from madjax.aggregation.inputs import VoteInput, read_vote_input
     from madjax.answers.layouts import Layout
+    from madjax.files import protect_results
 
     layout = {name: value for name, value in vars(flags).items() if name in Layout._fields}
     source = VoteInput(flags.file, layout, flags.gold, flags.speakers, flags.speaker)
-    _protect_inputs(flags.out, [*flags.file, flags.gold, flags.speakers])
+    protect_results(flags.out, "aggregate", ["annotators.csv", _REPORT])  # before the long work
     from madjax.aggregation import aggregate_questions, check_method
 
     check_method(flags.method, flags.min_votes)
@@ -39,12 +42,13 @@ def main() -> None:
 
     # All are computed before the first is written, so that a failure leaves the old results whole.
     tables = {name: table for name in _TABLES if (table := getattr(result, name)) is not None}
+    _protect_inputs(flags.out, tables, [*flags.file, flags.gold, flags.speakers])
     _write(flags.out, tables, render_report(result, flags.file[0].resolve().name, speakers))
     log.info("Wrote %s, beside the tables.", flags.out / _REPORT)
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m madjax.aggregate", description=__doc__)
+    parser = argparse.ArgumentParser(cli.program("aggregate"), description=__doc__)
     add = parser.add_argument
     add("file", type=Path, nargs="+", help="tables or exports, a folder of them, or a corpus")
     add("--out", type=Path, required=True, metavar="DIR", help="where the results go")
@@ -139,25 +143,22 @@ def _names(text: str) -> list[str]:
     ]
 
 
-def _protect_inputs(out: Path, inputs: list[Path | None]) -> None:
-    from madjax.files import protect_foreign
-
-    names = [*(f"{name}.csv" for name in _TABLES), _REPORT]
-    protect_foreign(out, names)
-    outputs = [out / name for name in names]
+def _protect_inputs(out: Path, tables: Iterable[str], inputs: list[Path | None]) -> None:
+    outputs = [out / f"{name}.csv" for name in tables]
     for path in filter(None, inputs):
         if path.exists() and any(output.exists() and path.samefile(output) for output in outputs):
             raise InputError(f"{path}: the results would overwrite it; choose another --out")
 
 
 def _write(out: Path, tables: dict[str, pd.DataFrame | pd.Series], report: str) -> None:
-    from madjax.files import sole_writer, write_whole
+    from madjax.files import write_results, write_whole
     from madjax.tables import write_table
 
-    with sole_writer(out):
-        for name, table in tables.items():
-            write_table(out / f"{name}.csv", table.reset_index(allow_duplicates=True))
-        write_whole(out / _REPORT, report)
+    files = {
+        f"{name}.csv": partial(write_table, table=table.reset_index(allow_duplicates=True))
+        for name, table in tables.items()
+    }
+    write_results(out, "aggregate", files | {_REPORT: partial(write_whole, content=report)})
 
 
 if __name__ == "__main__":

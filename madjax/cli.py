@@ -5,6 +5,8 @@ import gc
 import io
 import logging
 import os
+import shlex
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,10 +15,34 @@ import platformdirs
 
 from madjax.errors import InputError
 
+COMMANDS = {
+    "aggregate": "madjax.aggregate",
+    "convert": "madjax.data_tools.convert",
+    "extract": "madjax.data_tools.extract",
+    "train": "madjax.train",
+    "predict": "madjax.predict",
+    "report": "madjax.report",
+    "simulate": "madjax.simulate",
+}
+
 
 def cache_folder() -> Path:
     """Where madjax keeps what it can rebuild. `MADJAX_CACHE` moves it."""
     return Path(os.environ.get("MADJAX_CACHE") or platformdirs.user_cache_path("madjax"))
+
+
+def program(command: str) -> str:
+    """A command's name in its usage line: as it was started."""
+    started = sys.argv[0]
+    return started if started.startswith("madjax ") else f"python -m {COMMANDS[command]}"
+
+
+def command_line(command: str, *arguments: object) -> str:
+    """A command that works as typed in this environment, whether or not it is activated."""
+    script = shutil.which("madjax")
+    ours = script and Path(script).parent == Path(sys.executable).parent
+    start = ["madjax"] if ours else [sys.executable, "-m", "madjax"]
+    return shlex.join([*start, command, *map(str, arguments)])
 
 
 def run(main: Callable[[], None]) -> None:
@@ -39,7 +65,8 @@ def run(main: Callable[[], None]) -> None:
     try:
         main()
     except (InputError, OSError) as error:
-        sys.exit("error: " + " ".join(str(error).splitlines()))
+        message = ". ".join([str(error), *getattr(error, "__notes__", [])])
+        sys.exit("error: " + " ".join(message.splitlines()))
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)

@@ -1,10 +1,12 @@
 """Writes that a crash or a second process cannot leave half done."""
 
+import hashlib
 import io
 import json
 import os
+import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,6 +17,7 @@ import numpy as np
 from madjax.errors import InputError
 
 LOCK_FILE = ".lock"
+_WRITERS = ".madjax.json"  # in a folder of results: the command that wrote each file
 
 
 @contextmanager
@@ -28,10 +31,26 @@ def naming_failures(path: Path) -> Iterator[None]:
         raise
 
 
+def check_local(folder: Path) -> None:
+    """A path would take the address gs://bucket for a local folder named "gs:"."""
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:([/\\]|$)", str(folder)):
+        raise InputError(
+            f"{str(folder).replace(':/', '://', 1)}: madjax writes to local and mounted folders "
+            "only; mount the bucket, or copy the results there afterwards"
+        )
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file, and a folder is needed")
+
+
+def make_folder(folder: Path) -> None:
+    check_local(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that replaces `path` in one step, so that readers see the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with naming_failures(path), partial.open("wb") as file:
@@ -54,7 +73,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     write_whole(path, buffer.getvalue())
 
 
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
+def read_arrays(path: Path | BinaryIO) -> dict[str, np.ndarray]:
     try:
         with np.load(path, allow_pickle=False) as archive:
             return dict(archive)
@@ -64,6 +83,11 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def write_json(path: Path, value: Any) -> None:
     write_whole(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def digest(value: Any) -> str:
+    """A short name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def read_json(path: Path, version: int | None = None) -> dict[str, Any]:
@@ -86,21 +110,48 @@ def read_json(path: Path, version: int | None = None) -> dict[str, Any]:
     return value
 
 
-def protect_foreign(folder: Path, names: Sequence[str]) -> None:
-    """Refuses to replace files of the user's own. Our results begin with the first of `names`."""
-    if folder.is_file():
-        raise InputError(f"{folder}: is a file, and --out needs a folder")
-    for name in () if (folder / names[0]).exists() else names:
-        if (folder / name).exists():
+def protect_results(folder: Path, command: str, names: Collection[str]) -> None:
+    """Refuses to replace any file but those that the same command wrote."""
+    check_local(folder)
+    writers = _writers(folder)
+    for name in names:
+        if (folder / name).exists() and writers.get(name) != command:
+            whose = f"is from {writers[name]}, and " if name in writers else ""
             raise InputError(
-                f"{folder / name}: the results would overwrite it; choose another --out"
+                f"{folder / name}: {whose}the results would overwrite it; choose another --out"
             )
+
+
+def write_results(folder: Path, command: str, files: Mapping[str, Callable[[Path], None]]) -> None:
+    """Has each function write its file. What the command wrote before, and not now, is removed."""
+    protect_results(folder, command, files)
+    with sole_writer(folder):
+        writers = _writers(folder)
+        for name in [n for n, writer in writers.items() if writer == command and n not in files]:
+            (folder / Path(name).name).unlink(missing_ok=True)
+            del writers[name]
+        writers |= dict.fromkeys(files, command)
+        write_json(folder / _WRITERS, {"format_version": 1, "files": writers})
+        for name, write in files.items():
+            write(folder / name)
+
+
+def _writers(folder: Path) -> dict[str, str]:
+    if (folder / _WRITERS).is_file():
+        return dict(read_json(folder / _WRITERS, 1).get("files", {}))
+    # Without the list, as after a copy that skips hidden files, a whole set shows its writer.
+    predicted = ["labels.csv", "probabilities.csv"]
+    aggregated = ["shares.csv", "annotators.csv", "agreement.csv", "review.csv", "report.html"]
+    present = {name for name in (*predicted, *aggregated) if (folder / name).exists()}
+    if present == {*predicted, *aggregated}:
+        return dict.fromkeys(present, "aggregate")
+    return dict.fromkeys(present, "predict") if present == set(predicted) else {}
 
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Creates `folder` and keeps other madjax processes out. The lock dies with its process."""
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     lock = filelock.FileLock(folder / LOCK_FILE)
     try:
         lock.acquire(blocking=False)

@@ -11,6 +11,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from madjax.config import get_config
 from madjax.errors import InputError, some_of
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
@@ -49,7 +50,7 @@ def parse_with_overrides(
 def override(config: ConfigDict, given: Mapping[str, str]) -> ConfigDict:
     """Sets each field to its text, read as the type that the field has.
 
-    A method axis also takes options that its config does not list; `build` checks those.
+    A method axis also takes options that its config does not list; its learner checks those.
     """
     known = dict(fields(config.to_dict()))
     for name, text in given.items():
@@ -59,9 +60,24 @@ def override(config: ConfigDict, given: Mapping[str, str]) -> ConfigDict:
         elif f"{axis}.name" in known and option.isidentifier():
             with config[axis].unlocked():
                 config[axis][option] = _literal(text)
+        elif axis not in config and axis in get_config():
+            learner = (
+                config.learner.name if isinstance(config.learner.name, str) else "of this config"
+            )
+            raise InputError(f"config.{name} is the transformer's; the learner {learner} has none")
         else:
             raise unknown_field(name, list(known))
     return config
+
+
+def override_each(configs: Sequence[ConfigDict], given: Mapping[str, str]) -> None:
+    """Sets each field in those of `configs` that have it."""
+    known = [dict(fields(config.to_dict())) for config in configs]
+    everything = sorted(set().union(*known))
+    for name in given.keys() - everything:
+        raise unknown_field(name, everything)
+    for config, own in zip(configs, known, strict=True):
+        override(config, {name: text for name, text in given.items() if name in own})
 
 
 def _typed(name: str, text: str, kind: type) -> Any:

@@ -116,6 +116,12 @@ def from_first(work: Callable[[], Any], like: Any = None) -> Any:
     return multihost_utils.broadcast_one_to_all(result)
 
 
+def sent_by_first(content: np.ndarray) -> np.ndarray:
+    """The first host's bytes, however many they are."""
+    size = from_first(lambda: np.int32(len(content)), like=np.int32(0))
+    return from_first(lambda: content, like=np.zeros(size, np.uint8)) if size else content[:0]
+
+
 @contextlib.contextmanager
 def held_by_first(resource: contextlib.AbstractContextManager[Any]) -> Iterator[None]:
     with contextlib.ExitStack() as stack:

@@ -4,8 +4,11 @@ Arrays [..., K] hold all questions side by side, in order: a column for each cla
 or one for a rating. "None" has no column. Where it is an answer, it has what the classes leave.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import compress
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
 
 Kind: TypeAlias = Literal["single-label", "multi-label", "rating"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -22,6 +25,9 @@ class Question(NamedTuple):
     def width(self) -> int:
         return 1 if self.kind == RATING else len(self.classes)
 
+    def with_classes(self, kept: Iterable[bool]) -> "Question":
+        return self._replace(classes=tuple(compress(self.classes, kept)))
+
 
 def spans(questions: Sequence[Question]) -> Iterator[tuple[Question, slice]]:
     """Each question, with its columns."""
@@ -29,6 +35,20 @@ def spans(questions: Sequence[Question]) -> Iterator[tuple[Question, slice]]:
     for question in questions:
         yield question, slice(start, start + question.width)
         start += question.width
+
+
+def columns_of(questions: Sequence[Question], kind: Kind) -> np.ndarray:
+    """[K] whether each column is of a question of this kind."""
+    widths = [question.width for question in questions]
+    return np.repeat([question.kind == kind for question in questions], widths)
+
+
+def to_json(questions: Sequence[Question]) -> list[dict[str, Any]]:
+    return [question._asdict() for question in questions]
+
+
+def from_json(stored: Sequence[dict[str, Any]]) -> tuple[Question, ...]:
+    return tuple(Question(**fields | {"classes": tuple(fields["classes"])}) for fields in stored)
 
 
 def column_names(questions: Sequence[Question]) -> list[Hashable]:

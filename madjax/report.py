@@ -7,7 +7,7 @@ from madjax import cli
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m madjax.report", description=__doc__)
+    parser = argparse.ArgumentParser(prog=cli.program("report"), description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="runs on one corpus")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the files")
     flags = parser.parse_args()

@@ -7,7 +7,7 @@ from madjax import cli
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m madjax.simulate", description=__doc__)
+    parser = argparse.ArgumentParser(prog=cli.program("simulate"), description=__doc__)
     parser.add_argument("corpus", type=Path, help="a new folder")
     corpus = parser.parse_args().corpus
 

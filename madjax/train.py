@@ -12,13 +12,19 @@ from madjax.flags import describe, load_config, override, parse_with_overrides
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        prog="python -m madjax.train",
+        prog=cli.program("train"),
         description=__doc__,
         epilog=describe(get_config()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--config", type=Path, required=True, help="e.g. experiments/mad_lm.py")
     parser.add_argument("--workdir", type=Path, help="the run folder (default: one under runs/)")
+    parser.add_argument(
+        "--kind",
+        action="append",
+        metavar="[QUESTION=]KIND",
+        help="single-label, multi-label or rating; sets config.kind; repeatable",
+    )
     several = parser.add_argument_group("several hosts (run the same command on each)")
     several.add_argument(
         "--distributed", action="store_true", help="join the hosts of a TPU pod or a Slurm job"
@@ -27,6 +33,7 @@ def main() -> None:
     several.add_argument("--hosts", type=int, metavar="N", help="the number of hosts,")
     several.add_argument("--host", type=int, metavar="I", help="and which this is, from 0")
     flags, overrides = parse_with_overrides(parser)
+    overrides |= {"kind": ",".join(flags.kind)} if flags.kind else {}
     config = override(load_config(flags.config), overrides)
     place = flags.coordinator, flags.hosts, flags.host
     if 0 < place.count(None) < len(place):
@@ -46,6 +53,10 @@ def main() -> None:
     if hosts.is_first():
         print(side_by_side({config.name: read_json(run / METRICS)["test"]}))
         print(f"Run folder: {run}")
+        if config.data:
+            own = [] if isinstance(config.learner.name, str) else [f"--config={flags.config}"]
+            words = run, config.data, f"--out={run / 'predictions'}", *own
+            print(f"Next, on this corpus or another: {cli.command_line('predict', *words)}")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ class Panel(NamedTuple):
 
     annotator: Array  # [..., V]
     chosen: Array  # [..., V, K]
-    weight: Array  # [..., V] sums to 1; 0 for padding
+    weight: Array  # [..., V, K] sums to 1 over the votes that answer the class's question
 
 
 class Labels(NamedTuple):
@@ -91,3 +91,4 @@ class Labels(NamedTuple):
     vote_share: Array | None = None  # the share of the example's annotators who chose the class
     speaker: Array | None = None  # [...]
     panel: Panel | None = None  # only for a model with an annotator layer
+    rated: Array | None = None  # which columns are ratings, with standardised targets; if any are

@@ -7,8 +7,10 @@ import sys
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from madjax.corpus.writing import write_corpus
+from madjax.files import read_arrays
 from madjax.types import Ragged
 
 TINY = {"model.width": 16, "model.hidden": 16, "model.heads": 2, "epochs": 2, "batch_size": 16}
@@ -21,7 +23,14 @@ def experiment(name, **changes):
 
 
 def tiny(name, corpus, **changes):
-    return experiment(name, **TINY | {"data": str(corpus)} | changes)
+    sizes = TINY if "epochs" in experiment(name) else {}
+    return experiment(name, **sizes | {"data": str(corpus)} | changes)
+
+
+def raw_scores(run):
+    """By item and class, before calibration."""
+    record = read_arrays(run / "evaluation.npz")
+    return pd.DataFrame(expit(record["logits"]), record["items"], record["classes"])
 
 
 def tiny_flags(corpus, **changes):

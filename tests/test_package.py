@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from madjax.cli import COMMANDS
+
 ROOT = Path(__file__).parent.parent
 # A part imports only from itself and from lower layers.
 LAYERS = [
@@ -58,6 +60,13 @@ def test_imports_run_one_way():
         )
     ]
     assert not wrong
+
+
+def test_the_madjax_command_lists_the_others_at_once():
+    line = [sys.executable, "-X", "importtime", "-m", "madjax", "--help"]
+    result = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert set(COMMANDS) <= set(result.stdout.split())
+    assert not {"jax", "pandas"} & set(result.stderr.split())
 
 
 def test_the_wheel_lists_every_package():

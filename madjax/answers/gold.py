@@ -60,7 +60,7 @@ def code_gold(
         )
 
     gold = Gold(items, labels.sets[labels.set_of_row[first]])
-    notes = [f"Gold fixes the labels of {counted(len(items), 'item')}."]
+    notes = [f"Gold is known for {counted(len(items), 'item')}."]
     if question.kind == SINGLE_LABEL != evident_kind(labels.sets):
         row = rows.index[(labels.sets.sum(1) > 1)[labels.set_of_row]][0]
         if stated.kind:

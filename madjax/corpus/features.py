@@ -1,7 +1,8 @@
 """A corpus's streams, gathered for a list of items."""
 
+import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from madjax.cli import command_line
 from madjax.corpus import store
 from madjax.corpus.digests import Digests
 from madjax.corpus.utterances import STREAM_COLUMNS, UTTERANCES, Segment, sources
@@ -39,9 +41,7 @@ def matching(names: Sequence[str], patterns: str) -> list[str]:
 def choose_streams(corpus: Path, patterns: str) -> list[str]:
     stored = store.stream_names(corpus)
     if not stored:
-        raise InputError(
-            f"{corpus}: has no features; run python -m madjax.data_tools.extract {corpus}"
-        )
+        raise InputError(f"{corpus}: has no features; run {command_line('extract', corpus)}")
     for pattern in patterns.split(","):
         if not matching(stored, pattern):
             raise InputError(f"{corpus}: no stream is named {pattern!r}; it has {some_of(stored)}")
@@ -55,11 +55,15 @@ def stored_items(corpus: Path, names: Sequence[str]) -> set[str]:
 
 
 def read_features(
-    corpus: Path, names: Sequence[str], utterances: pd.DataFrame, checked: slice = slice(None)
+    corpus: Path,
+    names: Sequence[str],
+    utterances: pd.DataFrame,
+    checked: slice = slice(None),
+    skipping: str = "give --skip-missing",
 ) -> dict[str, Feature]:
     """Every item must have frames in some stream. A stream that it lacks is masked.
 
-    The stored frames of the `checked` items are verified.
+    The stored frames of the `checked` items are verified. `skipping` says how to leave items out.
     """
     items, features, digests = list(utterances["item"]), {}, Digests(corpus)
     for name in names:
@@ -78,7 +82,7 @@ def read_features(
     if (frames == 0).any():
         raise InputError(
             f"{corpus}: no features for item {some_of(ids[frames == 0])} in stream "
-            f"{some_of(names)}; run extract, or take them out of the corpus"
+            f"{some_of(names)}; run extract, or {skipping} to leave them out"
         )
     if frames.max() > MOST_FRAMES:
         raise InputError(
@@ -90,6 +94,19 @@ def read_features(
         if len(lacking):
             log.warning("Stream %r is masked where it is missing: %s.", name, some_of(lacking))
     return features
+
+
+def first_alike(features: Mapping[str, Feature], count: int) -> np.ndarray:
+    """For each of the first `count` items, the first whose frames are the same in every stream."""
+    checksums = pd.DataFrame({name: own.checksums[:count] for name, own in features.items()})
+    first: dict[tuple[bytes, ...], int] = {}
+    original = np.arange(count)
+    # Among many items, checksums of 32 bits also meet by chance.
+    for item in np.flatnonzero(checksums.duplicated(keep=False)):
+        frames = (np.ascontiguousarray(own.frames.item(item)) for own in features.values())
+        digests = tuple(hashlib.sha256(own.tobytes()).digest() for own in frames)
+        original[item] = first.setdefault(digests, item)
+    return original
 
 
 def _check_fresh(

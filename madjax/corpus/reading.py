@@ -1,7 +1,5 @@
 """Reads a corpus folder for training, and refuses one that cannot be trained on."""
 
-import hashlib
-import json
 import logging
 from pathlib import Path
 from typing import NamedTuple
@@ -10,171 +8,176 @@ import numpy as np
 import pandas as pd
 
 from madjax.answers.ids import namesakes
-from madjax.answers.labels import label_key
-from madjax.answers.layouts import LAYOUT_FILE, code_answers, read_answers, read_layout
-from madjax.answers.votes import Votes, VoteTable
-from madjax.corpus.features import Feature, choose_streams, read_features, stored_items
-from madjax.corpus.splits import SPLITS, named_split, names_in, seeded_split, with_val
-from madjax.corpus.utterances import ANNOTATIONS, UTTERANCES, read_utterances
+from madjax.corpus.answers import Answered, read_corpus_answers
+from madjax.corpus.context import context_of
+from madjax.corpus.corpus import Corpus
+from madjax.corpus.features import choose_streams, first_alike, read_features, stored_items
+from madjax.corpus.splits import (
+    SPLITS,
+    Split,
+    deal_folds,
+    kept_apart,
+    named_split,
+    names_in,
+    seeded_split,
+    with_val,
+)
+from madjax.corpus.utterances import UTTERANCES, read_utterances
 from madjax.errors import InputError, some_of
+from madjax.questions import MULTI_LABEL, RATING, column_names, spans
 from madjax.tables import column_key, find_table
 
 log = logging.getLogger(__name__)
 
-
-class Corpus(NamedTuple):
-    """The items that someone labelled, sorted by id, so that the order of rows changes nothing."""
-
-    items: list[str]
-    split: np.ndarray  # [N] "train", "val" or "test"
-    speaker: np.ndarray  # [N] index into `speakers`
-    speakers: list[str]
-    votes: Votes
-    annotators: list[str]
-    classes: list[str]
-    features: dict[str, Feature]
-    utterances: pd.DataFrame  # the table's rows, in the order of `items`
-    unlabelled: pd.DataFrame  # its other rows
-    folder: Path
-
-    def part(self, *splits: str) -> np.ndarray:
-        """The indices of the items in these splits."""
-        return np.flatnonzero(np.isin(self.split, splits))
-
-    def votes_on(self, items: np.ndarray) -> Votes:
-        """The votes on sorted `items`, which are numbered afresh from 0."""
-        kept = np.isin(self.votes.item, items)
-        item = np.searchsorted(items, self.votes.item[kept]).astype(np.int32)
-        return Votes(item, self.votes.annotator[kept], self.votes.chosen[kept])
-
-    def digest(self) -> str:
-        """Changes when anything that a run reads does, and not when the folder moves."""
-        streams = {
-            name: (feature.encoder.weights or feature.encoder.name, feature.checksums)
-            for name, feature in self.features.items()
-        }
-        names = [self.items, self.split.tolist(), self.speakers, self.annotators, self.classes]
-        digest = hashlib.sha256(json.dumps([names, streams]).encode())
-        for array in (self.speaker, *self.votes):
-            digest.update(array.astype("<i4").tobytes())
-        return digest.hexdigest()
+NOBODY = "all"  # the one speaker of a corpus that names none
 
 
-def read_corpus(
-    folder: Path,
-    *,
-    speaker_column: str = "speaker",
-    split_column: str = "split",
-    split_seed: int = 0,
-    streams: str = "*",
-    checked: slice = slice(None),
-) -> Corpus:
+class Reading(NamedTuple):
+    """The config fields that say how a corpus is read. docs/training.md describes them."""
+
+    streams: str = "*"
+    speaker_column: str = "speaker"
+    split_column: str = "split"
+    split_seed: int = 0
+    folds: str | int = ""
+    kind: str = ""
+    skip_missing: bool = False
+
+
+_USUAL = Reading()
+
+
+def read_corpus(folder: Path, how: Reading = _USUAL, checked: slice = slice(None)) -> Corpus:
     """Only the `checked` items' features are read now, to be compared with their checksums."""
-    speaker_column, split_column = column_key(speaker_column), column_key(split_column)
-    named = [] if split_column in ("split", "") else [split_column]
-    utterances = read_utterances(folder, [speaker_column, *named])
-    listing, annotations = find_table(folder / UTTERANCES), find_table(folder / ANNOTATIONS)
-    log.info("%s lists %s utterances.", listing.name, f"{len(utterances):,}")
-    table = _read_annotations(annotations, utterances, listing.name)
-    unlabelled = utterances[~utterances["item"].isin(table.items)].sort_values("item")
-    if len(unlabelled):
-        log.warning("Left out, as nobody labelled them: %s.", some_of(unlabelled["item"]))
-    utterances = utterances.iloc[pd.Index(utterances["item"]).get_indexer(table.items)]
-    speaker, speakers = pd.factorize(utterances[speaker_column], sort=True)
-    for note in namesakes("Speakers", speakers):
-        log.warning(note)
+    speaker_column, split_column = column_key(how.speaker_column), column_key(how.split_column)
+    folds = column_key(str(how.folds or ""))
+    named = [speaker_column, *([] if folds else [split_column])]
+    listed = read_utterances(folder, [c for c in named if c not in ("speaker", "split", "")])
+    listing = find_table(folder / UTTERANCES)
+    log.info("%s lists %s utterances.", listing.name, f"{len(listed):,}")
+    listed = listed.sort_values("item")
+    answers = read_corpus_answers(folder, pd.Index(listed["item"]), listing.name, how.kind)
+    streams = choose_streams(folder, how.streams)
+    encoded = listed["item"].isin(stored_items(folder, streams)).to_numpy()
 
-    split = _split(utterances, listing, speaker_column, split_column, split_seed)
-    votes, classes = _trainable_classes(table, split, annotations)
-    features = read_features(folder, choose_streams(folder, streams), utterances, checked)
+    voted = np.isin(np.arange(len(listed)), np.concatenate([v.item for v in answers.votes]))
+    labelled = voted | ~np.isnan(answers.gold).all(axis=1)
+    kept = labelled & encoded if how.skip_missing else labelled
+    for why, left_out in (
+        ("nobody labelled them", ~labelled),
+        ("they lack features", labelled > kept),
+    ):
+        if left_out.any():
+            log.warning("Left out, as %s: %s.", why, some_of(listed["item"][left_out]))
+    utterances, voted, answers = listed[kept], voted[kept], answers.on(np.flatnonzero(kept))
+    speaker, speakers = _speakers(utterances, speaker_column, listing)
+    fold = _folds(utterances, folds, how.split_seed, listing) if folds else None
+    split = (
+        _split(utterances, voted, listing, speaker_column, split_column, how.split_seed)
+        if fold is None
+        else Split.all_training(voted, kept_apart(utterances, fold != fold[0], fold == fold[0]))
+    )
+    answers = _trainable(answers, (split.part == "train") | split.spare, folder)
+
+    talks = names_in(listed, "conversation")
+    table = pd.concat([utterances, listed[~kept & encoded & talks.isin(talks[kept])]])
+    features = read_features(folder, streams, table, checked, "give --config.skip_missing=true")
     for name, feature in features.items():
-        if not feature.frames.length[split == "train"].any():
+        if not feature.frames.length[np.flatnonzero(split.part == "train")].any():
             raise InputError(f"{folder}: stream {name!r} has features for no training item")
     return Corpus(
-        items=list(table.items),
+        items=list(utterances["item"]),
         split=split,
+        fold=fold,
+        **answers._asdict(),
         speaker=speaker,
-        speakers=list(speakers),
-        votes=votes,
-        annotators=list(table.annotators),
-        classes=classes,
+        speakers=speakers,
+        original=first_alike(features, len(utterances)),
+        utterances=table,
         features=features,
-        utterances=utterances,
-        unlabelled=unlabelled,
-        folder=folder,
+        context=context_of(table),
     )
 
 
-def with_bystanders(corpus: Corpus) -> tuple[pd.DataFrame, dict[str, Feature]]:
-    """The items' rows and features, then those of the unlabelled rest of their conversations."""
-    talks = names_in(corpus.unlabelled, "conversation")
-    others = corpus.unlabelled[talks.isin(names_in(corpus.utterances, "conversation"))]
-    if len(others):
-        others = others[others["item"].isin(stored_items(corpus.folder, list(corpus.features)))]
-    if not len(others):
-        return corpus.utterances, corpus.features
-    table = pd.concat([corpus.utterances, others])
-    added = slice(len(corpus.items), None)
-    return table, read_features(corpus.folder, list(corpus.features), table, checked=added)
+def _speakers(utterances: pd.DataFrame, column: str, path: Path) -> tuple[np.ndarray, list[str]]:
+    if column not in utterances or (utterances[column] == "").all():
+        return np.zeros(len(utterances), int), [NOBODY]
+    speaker, speakers = pd.factorize(_filled(utterances, column, path), sort=True)
+    for note in namesakes("Speakers", speakers):
+        log.warning(note)
+    return speaker, list(speakers)
 
 
-def _read_annotations(path: Path, utterances: pd.DataFrame, listed_in: str) -> VoteTable:
-    layout = read_layout(path.parent)
-    try:
-        answers = read_answers(path, layout)
-        # The bias model learns one answer per annotator and item, however many rows hold it.
-        table = _without_idle(code_answers(answers, layout, "merge")[0])
-    except InputError as error:
-        if " --" not in str(error):
-            raise
-        raise InputError(f"{error}. A corpus takes such flags as keys of {LAYOUT_FILE}") from None
-    items = answers[0].rows.iloc[:, 0]
-    for row, item in items[~items.isin(utterances["item"])].head(1).items():
-        alike = [own for own in utterances["item"] if label_key(own) == label_key(item)]
-        hint = f", which has {alike[0]!a} and not {item!a}" if alike else ""
-        raise InputError(f"{path}, row {row}: item {item!r} is not in {listed_in}{hint}")
-    log.info(" ".join(table.account))
-    return table
+def _filled(utterances: pd.DataFrame, column: str, path: Path) -> pd.Series:
+    if (empty := utterances[column] == "").any():
+        raise InputError(f"{path}, row {empty.idxmax()}: {column} is empty")
+    return utterances[column]
 
 
-def _without_idle(table: VoteTable) -> VoteTable:
-    """Wide tables and skips name items and annotators that have no vote."""
-    items, item = np.unique(table.votes.item, return_inverse=True)
-    annotators, annotator = np.unique(table.votes.annotator, return_inverse=True)
-    votes = table.votes._replace(item=item.astype(np.int32), annotator=annotator.astype(np.int32))
-    return table._replace(
-        votes=votes, items=table.items[items], annotators=table.annotators[annotators]
-    )
-
-
-def _trainable_classes(table: VoteTable, split: np.ndarray, path: Path) -> tuple[Votes, list[str]]:
-    """Classes come from the training votes, so that a held-out label cannot shape the model."""
-    seen = table.votes.chosen[split[table.votes.item] == "train"].any(axis=0)
-    if not seen.any():
-        raise InputError(f"{path}: no annotator chose any label for a training item")
-    if not seen.all():
-        log.warning("Left out, as no training item has them: %s.", some_of(table.classes[~seen]))
-    classes = list(table.classes[seen])
-    return table.votes._replace(chosen=table.votes.chosen[:, seen]), classes
+def _folds(utterances: pd.DataFrame, folds: str, seed: int, path: Path) -> np.ndarray:
+    if folds.isdecimal():
+        fold = deal_folds(utterances, int(folds), seed, str(path))
+    elif folds in utterances:
+        fold = _filled(utterances, folds, path).to_numpy(str)
+    else:
+        columns = some_of(utterances.columns, 20)
+        raise InputError(f"{path}: config.folds is {folds!r}; give a number, or one of {columns}")
+    if len(np.unique(fold)) < 2:
+        raise InputError(f"{path}: config.folds={folds} gives one fold, and two are needed")
+    return fold
 
 
 def _split(
-    utterances: pd.DataFrame, path: Path, speaker_column: str, split_column: str, seed: int
-) -> np.ndarray:
+    utterances: pd.DataFrame,
+    voted: np.ndarray,
+    path: Path,
+    speaker_column: str,
+    split_column: str,
+    seed: int,
+) -> Split:
     if split_column in utterances and (utterances[split_column] != "").any():
-        split = named_split(utterances[split_column], str(path))
-        kind, advice = "Split", f"mark some in the column {split_column!r}"
-        if set(split) == {"train", "test"}:
-            split = with_val(utterances, split, seed)
-            kind = f"Split, with val taken from train (seed {seed})"
+        part = named_split(utterances[split_column], str(path))
+        part[(part == "train") & ~voted] = ""
+        spare, advice = np.zeros(len(part), bool), f"mark some in the column {split_column!r}"
     else:
         # By the real speakers where they are given, so that regrouping them keeps the split.
-        speakers = utterances["speaker" if "speaker" in utterances else speaker_column]
-        split = seeded_split(list(names_in(utterances, "conversation")), list(speakers), seed)
-        kind = f"With no split column, a seeded split (seed {seed})"
-        advice = "a seeded split needs three conversations; add a column 'split'"
-    for name in SPLITS:
-        if name not in split:
+        column = "speaker" if "speaker" in utterances else speaker_column
+        speakers = utterances.reindex(columns=[column], fill_value="")[column]
+        part = np.full(len(utterances), "test", "U5")  # Gold without votes can only be scored.
+        units = names_in(utterances, "conversation")
+        part[voted] = seeded_split(list(units[voted]), list(speakers[voted]), seed)
+        spare, advice = (
+            part == "val",
+            "a seeded split needs three conversations; add a column 'split'",
+        )
+        log.info("With no split column, the split is seeded (seed %d).", seed)
+    for name in SPLITS[::2]:
+        if name not in part:
             raise InputError(f"{path}: the {name} split is empty of labelled items; {advice}")
-    log.info("%s: %s.", kind, ", ".join(f"{(split == name).sum():,} {name}" for name in SPLITS))
-    return split
+    held_out = part == ("val" if "val" in part else "test")
+    split = Split(part, spare, kept_apart(utterances, part == "train", held_out).to_numpy(str))
+    return split if (voted & (part == "val")).any() else with_val(split, seed)
+
+
+def _trainable(answers: Answered, train: np.ndarray, folder: Path) -> Answered:
+    """Drops the multi-label classes that no training vote has.
+
+    A single-label class stays, since the items that have it must count as errors.
+    """
+    questions, votes, columns = [], [], []
+    for (question, span), own in zip(spans(answers.questions), answers.votes, strict=True):
+        given = own.chosen[train[own.item]].astype(bool)
+        seen = given.any(axis=0)
+        if not (len(given) if question.kind == RATING else seen.any()):
+            raise InputError(
+                f"{folder}: no annotator chose any label for a training item in {question.name!r}"
+            )
+        columns.append(seen if question.kind == MULTI_LABEL else np.ones_like(seen))
+        if not columns[-1].all():
+            names = np.array(column_names(answers.questions)[span], object)
+            log.warning("Left out, as no training item has them: %s.", some_of(names[~seen]))
+            question = question.with_classes(seen)
+        questions.append(question)
+        votes.append(own._replace(chosen=own.chosen[:, columns[-1]]))
+    gold = answers.gold[:, np.concatenate(columns)]
+    return answers._replace(questions=tuple(questions), votes=tuple(votes), gold=gold)

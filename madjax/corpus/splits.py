@@ -3,11 +3,12 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from madjax.errors import InputError
+from madjax.errors import InputError, counted
 
 SPLITS = ("train", "val", "test")
 SHARES = (0.55, 0.15, 0.30)
@@ -18,12 +19,28 @@ _SPELLINGS = {
 }
 
 
+class Split(NamedTuple):
+    """Each field is [N]."""
+
+    part: np.ndarray  # one of SPLITS, or "" for an item that is not used
+    spare: np.ndarray  # the val items that madjax chose, and not the user
+    unit: np.ndarray  # the speaker, conversation or item that is held out whole
+
+    @classmethod
+    def all_training(cls, usable: np.ndarray, units: pd.Series | np.ndarray) -> "Split":
+        return cls(np.where(usable, "train", ""), np.zeros_like(usable), np.asarray(units, str))
+
+    def without_spare(self) -> "Split":
+        """For a learner that reads no val."""
+        return Split(np.where(self.spare, "train", self.part), np.zeros_like(self.spare), self.unit)
+
+
 def named_split(column: pd.Series, source: str) -> np.ndarray:
     """The split that a table states."""
     split = column.str.casefold().map(_SPELLINGS)
     for row, value in column[split.isna()].items():
         raise InputError(f"{source}, row {row}: {column.name} is {value!r}, not train, val or test")
-    return split.to_numpy(str)
+    return split.to_numpy(str).astype("U5")
 
 
 def seeded_split(units: Sequence[str], speakers: Sequence[str], seed: int) -> np.ndarray:
@@ -72,13 +89,35 @@ def kept_apart(utterances: pd.DataFrame, train: np.ndarray, held_out: np.ndarray
     return names_in(utterances, "item")
 
 
-def with_val(utterances: pd.DataFrame, split: np.ndarray, seed: int) -> np.ndarray:
-    """Moves 15% of train to val, keeping apart from train whatever test does."""
-    train = split == "train"
-    units = kept_apart(utterances, train, split == "test").map(lambda unit: _shuffled(unit, seed))
+def with_val(split: Split, seed: int) -> Split:
+    """Moves 15% of train to val, by whole units."""
+    train = split.part == "train"
+    units = pd.Series(split.unit).map(lambda unit: _shuffled(unit, seed))
     sizes = units[train].value_counts().sort_index()
     moved = sizes.index[sizes.cumsum() - sizes < SHARES[1] * train.sum()][: len(sizes) - 1]
-    return np.where(train & units.isin(moved), "val", split)
+    spare = train & units.isin(moved).to_numpy()
+    return Split(np.where(spare, "val", split.part), spare, split.unit)
+
+
+def deal_folds(utterances: pd.DataFrame, count: int, seed: int, source: str) -> np.ndarray:
+    """Folds "1" to `count`, of like size, that keep apart speakers, or else conversations."""
+    column = next(
+        name
+        for name in ("speaker", "conversation", "item")
+        if name in utterances and (utterances[name] != "").any()
+    )
+    units = names_in(utterances, column)
+    sizes = units.value_counts()
+    if not 2 <= count <= len(sizes):
+        raise InputError(
+            f"{source}: config.folds is {count}, and with {counted(len(sizes), column)} to keep "
+            f"apart it must be from 2 to {len(sizes):,}; or name a column"
+        )
+    filled, fold = np.zeros(count, int), {}
+    for unit in sorted(sizes.index, key=lambda unit: (-sizes[unit], _shuffled(unit, seed))):
+        fold[unit] = filled.argmin()
+        filled[fold[unit]] += sizes[unit]
+    return (units.map(fold) + 1).to_numpy(str)
 
 
 def split_within_speakers(items: pd.Series, speakers: pd.Series) -> pd.Series:

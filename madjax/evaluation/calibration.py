@@ -1,21 +1,26 @@
 """Turns raw logits into calibrated probabilities and labels, by rules fitted on val."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy  # Loads its optimisers on first use, which prediction never makes.
 
+from madjax.errors import InputError
 from madjax.evaluation.metrics import ranked_counts
+from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Question, spans
 
 _LEAST_SLOPE = 1e-3
+_SHIFT_PRECISION, _IDENTITY_ITEMS = 2.0, 5.0
 
 
 class Calibration(NamedTuple):
-    """Per class. The calibrated probability is sigmoid(slope * logit + intercept)."""
+    """Per column. Slope * score + intercept is the log-odds, the softmax's input or the rating."""
 
     slope: np.ndarray
     intercept: np.ndarray
     threshold: np.ndarray  # on the raw probability; a label is given above it
+    deviation: np.ndarray  # of a rating's error
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
@@ -23,18 +28,80 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -logits.astype(np.float64)))
 
 
-def calibrated(logits: np.ndarray, calibration: Calibration) -> np.ndarray:
-    return sigmoid(calibration.slope * logits + calibration.intercept)
+def log_softmax(logits: np.ndarray, none: bool) -> np.ndarray:
+    """With a last column for "none", whose logit is 0, where that is an answer."""
+    return scipy.special.log_softmax(np.pad(logits, [(0, 0), (0, int(none))]), axis=1)
 
 
-def fit_calibration(logits: np.ndarray, truth: np.ndarray) -> Calibration:
+def no_calibration(width: int) -> Calibration:
+    return Calibration(*np.outer([1, 0, 0.5, 0], np.ones(width)))
+
+
+def fit_calibration(
+    questions: Sequence[Question], scores: np.ndarray, truth: np.ndarray
+) -> Calibration:
+    """`truth` is NaN where a question was not answered."""
+    rule = np.array(no_calibration(scores.shape[1]))
+    for question, span in spans(questions):
+        known = ~np.isnan(truth[:, span.start])
+        if question.kind == RATING and not known.any():
+            raise InputError(
+                f"no val item has a rating for {question.name!r}, to set its intervals"
+            )
+        if known.any():
+            own = scores[known, span].astype(np.float64), truth[known, span]
+            rule[:, span] = _BY_KIND[question.kind](question, *own)
+    return Calibration(*rule)
+
+
+def _multi_label(_: Question, logits: np.ndarray, truth: np.ndarray) -> Calibration:
     """A class with no positive to tune on gets its label above a calibrated 0.5."""
-    logits = logits.astype(np.float64)
+    truth = truth == 1
     slope, intercept = np.array([_platt(z, y) for z, y in zip(logits.T, truth.T, strict=True)]).T
     threshold = sigmoid(-intercept / slope)
     for k in np.flatnonzero(truth.any(axis=0)):
         threshold[k] = best_threshold(sigmoid(logits[:, k]), truth[:, k])
-    return Calibration(slope, intercept, threshold)
+    return Calibration(slope, intercept, threshold, 0 * slope)
+
+
+def _single_label(question: Question, logits: np.ndarray, truth: np.ndarray) -> Calibration:
+    """One temperature, a shift against "none", and a shift for each class under a normal prior."""
+    answers = np.column_stack([truth, 1 - truth.sum(axis=1)])[:, : question.width + question.none]
+    # Smoothed as Platt's are, so that a val part without an error leaves some doubt.
+    answers = (answers * len(truth) + 1 / answers.shape[1]) / (len(truth) + 1)
+    centre, weight = logits.mean(), answers.sum(axis=1, keepdims=True)
+    precision = np.r_[1, 0.01, np.full(question.width, _SHIFT_PRECISION)]
+    usual = np.r_[1, centre, np.zeros(question.width)]
+
+    def cost(rule: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(rule[0] * (logits - centre) + rule[1] + rule[2:], question.none)
+        error = (weight * np.exp(logs) - answers)[:, : question.width]
+        slopes = np.r_[(error * (logits - centre)).sum(), error.sum(), error.sum(axis=0)]
+        pull = precision * (rule - usual)
+        return -(answers * logs).sum() + pull @ (rule - usual) / 2, slopes + pull
+
+    bounds = [(_LEAST_SLOPE, None)] + [(None, None)] * (len(usual) - 1)
+    rule = scipy.optimize.minimize(cost, usual, jac=True, method="L-BFGS-B", bounds=bounds).x
+    plain = no_calibration(question.width)
+    return plain._replace(
+        slope=rule[0] * plain.slope, intercept=rule[1] + rule[2:] - rule[0] * centre
+    )
+
+
+def _rating(_: Question, estimates: np.ndarray, truth: np.ndarray) -> Calibration:
+    """A line, drawn towards the identity by a few items' worth, and the size of its errors."""
+    x, y, count = estimates - estimates.mean(), truth - truth.mean(), len(truth)
+    prior = _IDENTITY_ITEMS * x.var() + 1e-12
+    slope = max(((x * y).sum() + prior) / ((x * x).sum() + prior), _LEAST_SLOPE)
+    shift = count / (count + _IDENTITY_ITEMS) * (truth - estimates).mean()
+    intercept = shift + (1 - slope) * estimates.mean()
+    error = np.sqrt(((slope * estimates + intercept - truth) ** 2).sum() / max(count - 2, 1))
+    # Student's t, since the error's own size is only estimated.
+    error *= scipy.special.stdtrit(max(count - 2, 1), 0.975) / scipy.special.ndtri(0.975)
+    return Calibration(*np.array([[slope], [intercept], [0.5], [error]]))
+
+
+_BY_KIND = {MULTI_LABEL: _multi_label, SINGLE_LABEL: _single_label, RATING: _rating}
 
 
 def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:

@@ -58,7 +58,9 @@ def average_precision(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
 def calibration_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
     """Expected calibration error over all entries, in ten bins of equal width."""
     bins = np.minimum(probabilities.ravel() * 10, 9).astype(int)
-    return float(np.abs(np.bincount(bins, (probabilities - truth).ravel())).sum() / truth.size)
+    return float(
+        np.abs(np.bincount(bins, (probabilities - truth).ravel())).sum() / max(truth.size, 1)
+    )
 
 
 def frequency_groups(positives: np.ndarray) -> Groups:

@@ -5,25 +5,53 @@ from typing import Any
 
 import pandas as pd
 
+from madjax.questions import MULTI_LABEL
+
+_NAMES = {
+    "accuracy": "Accuracy",
+    "unweighted_accuracy": "Unweighted accuracy",
+    "macro_f1": "Macro F1",
+    "log_loss": "Log loss",
+    "r": "Pearson's r",
+    "ccc": "Concordance (CCC)",
+    "rmse": "RMSE",
+    "coverage": "Within the 95% interval",
+}
+
 
 def side_by_side(tests: Mapping[str, Mapping[str, Any]]) -> str:
     """A column for each named `test` entry of metrics.json. All are of one corpus."""
-    columns = {
-        name: {
-            "F1 at 0.5": test["f1"],
-            **{
-                f"  {group} {noun}": value
-                for axis, noun in (("class", "classes"), ("speaker", "speakers"))
-                for group, value in test[f"by_{axis}"].items()
-            },
-            "F1 at tuned thresholds": test["f1_tuned"],
-            "Mean average precision": test["map"],
-            "Says yes at 0.5": test["predicted_positive_rate"],
-        }
-        for name, test in tests.items()
+    first, blocks = next(iter(tests.values())), []
+    for name, own in first["questions"].items():
+        if own["kind"] != MULTI_LABEL:
+            columns = {
+                run: {_NAMES[key]: test["questions"][name][key] for key in _NAMES if key in own}
+                for run, test in tests.items()
+            }
+            blocks.append(f"{name!r} on {first['items']:,} held-out items\n{_text(columns)}")
+    if len(blocks) < len(first["questions"]):
+        columns = {run: _multi_label(test) for run, test in tests.items()}
+        blocks.append(f"Speaker-by-class F1 on test\n{_text(columns)}\n{context(first)}")
+    return "\n\n".join(blocks)
+
+
+def _multi_label(test: Mapping[str, Any]) -> dict[str, float | None]:
+    return {
+        "F1 at 0.5": test["f1"],
+        **{
+            f"  {group} {noun}": value
+            for axis, noun in (("class", "classes"), ("speaker", "speakers"))
+            for group, value in test[f"by_{axis}"].items()
+        },
+        "F1 at tuned thresholds": test["f1_tuned"],
+        "Mean average precision": test["map"],
+        "Says yes at 0.5": test["predicted_positive_rate"],
     }
-    table = pd.DataFrame(columns, dtype=float).to_string(float_format="{:.3f}".format, na_rep="-")
-    return f"Speaker-by-class F1 on test\n{table}\n{context(next(iter(tests.values())))}"
+
+
+def _text(columns: Mapping[str, Mapping[str, float | None]]) -> str:
+    table = pd.DataFrame(dict(columns), dtype=float)
+    return table.to_string(float_format="{:.3f}".format, na_rep="-")
 
 
 def context(test: Mapping[str, Any]) -> str:

@@ -4,6 +4,7 @@ Axes: N training items, M items asked about, K the questions' columns (see `madj
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -41,7 +42,7 @@ class Setting(NamedTuple):
 
     seed: int
     folder: Path  # the run's, for checkpoints and logs
-    shared: Path | None  # a sweep's, for work that its runs have in common
+    shared: Path | None  # for work in common with a sweep's runs on the same data, targets and seed
     val_items: np.ndarray  # at least one, unless the learner is `calibrated`
     val_targets: np.ndarray  # [val items, K]
     # Who judged whom, without their answers: rows of item, annotator and group, held-out items too.
@@ -57,7 +58,7 @@ class Model(NamedTuple):
 
     arrays: dict[str, Any]  # nested dicts of arrays
     sizes: Mapping[str, Any] = MappingProxyType({})  # whatever else it needs, as JSON can hold it
-    bias_logits: np.ndarray | None = None  # [labelled items, K] of a bias model; for reports only
+    bias_logits: np.ndarray | None = None  # [utterances, K] of a bias model; for reports only
 
 
 class Scores(NamedTuple):
@@ -75,12 +76,13 @@ class Scores(NamedTuple):
     attention: Array | None = None  # [M, streams, streams]; for reports only
 
 
-class Learner(NamedTuple):
+@dataclass(frozen=True)
+class Learner:
     """A way to learn answers from features."""
 
     # A NamedTuple whose fields, each with a default, are the learner's settings. If it has a
     # method `check`, that is called with no arguments, and raises an InputError for a wrong value.
-    options: type
+    options: Any
     fit: Callable[[Any, Utterances, Training, Setting], Model]  # the first is the options
     predict: Callable[[Model, tuple[Question, ...], Utterances, np.ndarray], Scores]
     # Whether its scores need no tuning. If so it reads no val part, and none is made for it.
@@ -88,5 +90,8 @@ class Learner(NamedTuple):
     calibrated: bool = False
     # Whether every host calls `fit` and `predict`. If not, the first host does, alone.
     all_hosts: bool = False
+    # Whether its options are fields at the top of the config, as in `config.epochs`. If not, they
+    # are in its own section, `config.learner`.
+    top_level: bool = False
     # Given the options, the streams' names and the questions: why it cannot be fitted, or "".
     unsuited: Callable[[Any, list[str], tuple[Question, ...]], str] = lambda *_: ""

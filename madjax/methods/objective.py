@@ -5,6 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
+from madjax.errors import InputError
 from madjax.methods.ensembles import Combined, alone
 from madjax.methods.losses import cross_entropy
 from madjax.types import Array, Labels, Outputs
@@ -19,9 +20,14 @@ def example_losses(
 ) -> jax.Array:
     """The weighted loss [...], summed over classes as in Equation 3 of Shinoda et al."""
     logits, penalty = ensemble(outputs, labels.bias)
+    _check_shape("ensemble", logits, outputs.logits)
     entries = (
-        loss(logits, labels) if outputs.votes is None else _per_vote(outputs.votes, labels, loss)
+        _entries(loss, logits, labels)
+        if outputs.votes is None
+        else _per_vote(outputs.votes, labels, loss)
     )
+    if labels.rated is not None:
+        entries = jnp.where(labels.rated, (logits - labels.targets) ** 2 / 2, entries)
     return (entries * labels.weights).sum(axis=-1) + penalty
 
 
@@ -34,9 +40,27 @@ def _per_vote(
     logits = jnp.take_along_axis(votes, annotator[..., None], axis=-2)
 
     def of_vote(logits: Array, chosen: Array) -> jax.Array:
-        return loss(logits, labels._replace(targets=chosen.astype(logits.dtype)))
+        vote = chosen.astype(logits.dtype)
+        return _entries(loss, logits, labels._replace(targets=vote, vote_share=vote))
 
-    return (jax.vmap(of_vote, -2, -2)(logits, chosen) * weight[..., None]).sum(axis=-2)
+    return (jax.vmap(of_vote, -2, -2)(logits, chosen) * weight).sum(axis=-2)
+
+
+def _entries(
+    loss: Callable[[Array, Labels], jax.Array], logits: Array, labels: Labels
+) -> jax.Array:
+    entries = loss(logits, labels)
+    _check_shape("loss", entries, logits)
+    return entries
+
+
+def _check_shape(axis: str, given: Array, logits: Array) -> None:
+    """Broadcasting would hide it, and mix examples and padding into each other's loss."""
+    if jnp.shape(given) != logits.shape:
+        raise InputError(
+            f"config.{axis} gives the shape {jnp.shape(given)}; it must give one value for each "
+            f"example and class, in the shape of the logits, {logits.shape}"
+        )
 
 
 def plain_losses(outputs: Outputs, labels: Labels) -> jax.Array:

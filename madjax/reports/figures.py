@@ -100,7 +100,13 @@ def frequency_figure(rows: Sequence[Row]) -> Figure:
     test = record.split == "test"
     for panel, row in zip(panels, rows, strict=True):
         scored = record.truth[test], record.speaker[test], len(record.speakers)
-        f1 = np.mean([cell_f1(run.record.logits[test] > 0, *scored) for run in row.runs], axis=0)
+        f1 = np.mean(
+            [
+                cell_f1(run.record.scores[run.record.split == "test"] > 0.5, *scored)
+                for run in row.runs
+            ],
+            axis=0,
+        )
         image = _heat_map(panel, record, f1, "Oranges", 1, "{:.2f}")
         panel.set_title(f"Test F1 at 0.5: {shorten(row.name)}")
         _name_axes(panel, record, False, True)

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from madjax.evaluation.bootstrap import difference_interval, resampled_f1
-from madjax.evaluation.calibration import sigmoid
-from madjax.evaluation.record import Record, score
+from madjax.evaluation.record import Record, score, score_items
 from madjax.evaluation.summary import context
 from madjax.reports.rows import Row
 
@@ -21,15 +20,18 @@ class Measured(NamedTuple):
 
 def measure(records: Mapping[int, Record]) -> Measured:
     """Of one method's records, by seed."""
-    first = next(iter(records.values()))
-    test = first.split == "test"
-    scores = np.stack([sigmoid(record.logits[test]) for record in records.values()])
-    tuned = np.stack([record.thresholds for record in records.values()])[:, None]
+    tests = [record.rows(record.split == "test") for record in records.values()]
+    first = tests[0]
+    scores, tuned = (
+        np.stack([getattr(t, name) for t in tests]) for name in ("scores", "thresholds")
+    )
     return Measured(
         list(records),
-        pd.json_normalize([score(record)["test"] for record in records.values()]).astype(float),
+        pd.json_normalize([score_items(test) for test in tests])
+        .filter(regex="^(?!questions)")
+        .astype(float),
         {
-            name: resampled_f1(scores > cut, first.truth[test], first.speaker[test])
+            name: resampled_f1(scores > cut, first.truth, first.speaker)
             for name, cut in (("f1", 0.5), ("f1_tuned", tuned))
         },
     )
@@ -66,9 +68,18 @@ def setting(rows: Sequence[Row], base: Row) -> str:
         f"Streams: {', '.join(run.record.streams)}. "
         f"Speaker column: {run.identity['config.speaker_column']}."
     )
+    aggregators = {
+        row.runs[0].identity["config.eval_targets"] or row.runs[0].identity["config.targets"]
+        for row in trained
+    }
+    if len(aggregators) > 1:
+        text += (
+            f" The rows learned from different aggregators ({', '.join(sorted(aggregators))}), and "
+            f"all are scored here on the labels of {base.name}, which favours its own."
+        )
     forms = {
         settings.get("config.ensemble.form", "printed").replace("_", "-")
         for settings in (row.runs[0].identity for row in trained)
-        if settings["config.bias.name"] == "ids"
+        if settings.get("config.bias.name") == "ids"
     }
     return text + (f" MAD's equations: {' and '.join(sorted(forms))} form." if forms else "")

@@ -9,13 +9,14 @@ from scipy.special import logit
 from madjax.evaluation.record import with_logits
 from madjax.reports.formats import Table
 from madjax.reports.measures import gain, mean_and_spread, measure, setting, shown
-from madjax.reports.rows import Row, baseline
+from madjax.reports.rows import Row, baseline, comparable
 
 _ENDS = [(axis, group) for axis in ("class", "speaker") for group in ("head", "tail")]
 
 
 def ranking_table(rows: Sequence[Row], reference: str = "") -> Table:
     """Margins are those of the row named `reference`, by default the best."""
+    rows = comparable(rows)
     base = baseline(rows)
     measured = {row.name: measure(row.records) for row in rows if row.runs}
     names = sorted(measured, key=lambda name: -measured[name].scores["f1_tuned"].mean())
@@ -37,13 +38,17 @@ def ranking_table(rows: Sequence[Row], reference: str = "") -> Table:
     return Table(pd.DataFrame(lines), pd.DataFrame(map(_shown, lines)), caption)
 
 
-def tuned_on_val(row: Row) -> Row:
-    """A learner that sets its own thresholds, with those of every other method in their place."""
+def tuned_on_val(row: Row) -> list[Row]:
+    """A learner that sets its own thresholds, with those of every other method in their place.
+
+    There is no such row where it kept no val part.
+    """
     runs = [
         run._replace(record=with_logits(run.record, logit(run.record.probabilities)))
         for run in row.runs
+        if "val" in run.record.split
     ]
-    return Row("Thresholds tuned on val", runs)
+    return [Row("Thresholds tuned on val", runs)] if runs else []
 
 
 def _shown(values: dict[str, Any]) -> dict[str, str]:

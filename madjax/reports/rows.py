@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,8 +10,8 @@ import numpy as np
 
 from madjax.errors import InputError
 from madjax.evaluation.record import RECORD, Record, stored_record
-from madjax.files import read_arrays
-from madjax.runs.folder import digest, finished_identity
+from madjax.files import digest, read_arrays
+from madjax.runs.folder import finished_identity
 
 
 class Run(NamedTuple):
@@ -53,7 +54,7 @@ def distinctly_named(rows: Sequence[Row]) -> list[Row]:
         twins = [other.runs[0].identity for other in rows if other.name == row.name and other.runs]
         own = row.runs[0].identity
         differing = [
-            f"{key.removeprefix('config.')}={value[:6] if key == 'data' else value}"
+            f"{key.removeprefix('config.')}={value[:6] if not key.startswith('config.') else value}"
             for key, value in own.items()
             if key != "config.seed" and any(twin.get(key) != value for twin in twins)
         ]
@@ -63,19 +64,53 @@ def distinctly_named(rows: Sequence[Row]) -> list[Row]:
 
 
 def baseline(rows: Sequence[Row]) -> Row:
-    """ERM, or else the first row. Refuses rows whose scores cannot be compared with it."""
+    """ERM, or else the first row."""
     trained = [row for row in rows if row.runs]
-    base = next(
+    return next(
         (row for row in trained if row.runs[0].identity["config.name"] == "ERM"), trained[0]
     )
-    first = base.runs[0]
-    if not first.record.truth[first.record.split == "test"].any():
+
+
+def comparable(rows: Sequence[Row]) -> list[Row]:
+    """The rows, all scored on the baseline's test items and labels. Refuses those of other data.
+
+    Runs on one corpus differ in their labels where their aggregators differ, and in their items
+    where only some kept a val part, whose repeats are not scored.
+    """
+    first = baseline(rows).runs[0]
+    records = [run.record for row in rows for run in row.runs]
+    common = reduce(np.intersect1d, (own.items[own.split == "test"] for own in records))
+
+    def on_common(record: Record) -> Record:
+        return record.rows((record.split == "val") | np.isin(record.items, common))
+
+    base = on_common(first.record)
+    wanted = base.rows(base.split == "test")
+    if len(base.classes) and not wanted.truth.any():
         raise InputError(f"{first.folder}: no test item has any label, so there is no score")
-    for run in (run for row in trained for run in row.runs):
-        for field in ("items", "split", "classes", "speakers", "speaker", "truth"):
-            if not np.array_equal(getattr(run.record, field), getattr(first.record, field)):
-                raise InputError(
-                    f"{run.folder} and {first.folder} were scored on different {field}, so they "
-                    "cannot share a report"
-                )
-    return base
+
+    def rescored(run: Run) -> Run:
+        record = run.record
+        if run.identity["data"] != first.identity["data"]:
+            _check_alike(run, first)
+        record = on_common(record)
+        test, labels = record.split == "test", {}
+        for name in ("truth", "answered", "rating_truth"):
+            labels[name] = getattr(record, name).copy()
+            labels[name][test] = getattr(wanted, name)
+        return run._replace(
+            record=record._replace(**labels, training_positives=base.training_positives)
+        )
+
+    return [row._replace(runs=list(map(rescored, row.runs))) for row in rows]
+
+
+def _check_alike(run: Run, first: Run) -> None:
+    ours, theirs = (own.record.rows(own.record.split == "test") for own in (run, first))
+    for field in ("items", "classes", "speakers", "speaker", "truth", "rating_truth"):
+        pair = getattr(ours, field), getattr(theirs, field)
+        if not np.array_equal(*pair, equal_nan=field == "rating_truth"):
+            raise InputError(
+                f"{run.folder} and {first.folder} were scored on different {field}, so they "
+                "cannot share a report"
+            )

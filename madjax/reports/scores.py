@@ -10,12 +10,13 @@ from madjax.evaluation.metrics import GROUPS
 from madjax.evaluation.record import Record, with_logits
 from madjax.reports.formats import Table
 from madjax.reports.measures import Measured, gain, mean_and_spread, measure, setting, shown
-from madjax.reports.rows import Row, baseline
+from madjax.reports.rows import Row, baseline, comparable
 
 _BY_GROUP = [(axis, group) for axis in ("class", "speaker") for group in GROUPS]
 
 
 def score_table(rows: Sequence[Row]) -> Table:
+    rows = comparable(rows)
     base = baseline(rows)
     reference = measure(base.records)
     lines = [
@@ -46,7 +47,7 @@ def _controls(rows: Sequence[Row], record: Record) -> dict[str, dict[int, Record
     yes = record._replace(logits=np.ones_like(record.logits), thresholds=0 * record.thresholds)
     controls = {"Always yes": {0: yes}}
     for row in rows:
-        if row.runs and len(row.runs[0].record.bias_logits):
+        if row.runs and len(row.runs[0].record.bias_logits) and "val" in row.runs[0].record.split:
             settings = row.runs[0].identity
             ids = [n for n in ("annotator", "speaker") if settings.get(f"config.bias.{n}", True)]
             sees = settings.get("config.bias.streams", " and ".join(ids)).strip("*")

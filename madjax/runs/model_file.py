@@ -1,4 +1,4 @@
-"""A finished run's classifier: all that `predict` needs, without the optimiser or Orbax."""
+"""A finished run's model: all that `predict` needs, without the optimiser or Orbax."""
 
 import json
 import zlib
@@ -8,53 +8,66 @@ from typing import Any, NamedTuple
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from madjax import questions
 from madjax.corpus.store import Encoder
 from madjax.errors import InputError
 from madjax.evaluation.calibration import Calibration
 from madjax.files import read_arrays, read_json, write_arrays, write_json
+from madjax.learners.contract import Model
+from madjax.questions import MULTI_LABEL, Question
 from madjax.runs.folder import finished_identity
 
 
 class Trained(NamedTuple):
-    learner: str  # config.learner.name
-    classes: list[str]
+    learner: str
+    questions: tuple[Question, ...]  # with the classes that training met
     encoders: dict[str, Encoder]  # by stream, in the order that the model takes them
     widths: list[int]  # of those streams
-    sizes: dict[str, Any]  # the network's constructor arguments
-    arrays: dict[str, Any]  # nested dicts of arrays
+    model: Model
     calibration: Calibration
 
 
-def write_model(run: Path, trained: Trained) -> None:
-    description = trained._asdict() | {
+def write_model(folder: Path, trained: Trained) -> None:
+    description = {
+        "learner": trained.learner,
+        "questions": questions.to_json(trained.questions),
         "encoders": {name: encoder._asdict() for name, encoder in trained.encoders.items()},
+        "widths": trained.widths,
+        "sizes": dict(trained.model.sizes),
         "calibration": {name: v.tolist() for name, v in trained.calibration._asdict().items()},
     }
-    write_arrays(run / "model.npz", flatten_dict(description.pop("arrays"), sep="/"))
-    write_json(run / "model.json", description | {"checksum": _checksum(run, description)})
+    write_arrays(folder / "model.npz", flatten_dict(trained.model.arrays, sep="/"))
+    write_json(folder / "model.json", description | {"checksum": _checksum(folder, description)})
 
 
 def read_model(run: Path) -> Trained:
     finished_identity(run)
-    stored = read_json(run / "model.json")
-    arrays = unflatten_dict(read_arrays(run / "model.npz"), sep="/")
+    return read_stored_model(run)
+
+
+def read_stored_model(folder: Path) -> Trained:
+    stored = read_json(folder / "model.json")
+    arrays = unflatten_dict(read_arrays(folder / "model.npz"), sep="/")
     if stored.keys() == {"classes", "encoders", "sizes", "calibration"}:  # Format 1.
         widths = [len(arrays["scaling"][name]["mean"]) for name in stored["encoders"]]
         stored |= {"learner": "transformer", "widths": widths}
-    elif stored.pop("checksum", None) != _checksum(run, stored):
+    elif stored.pop("checksum", None) != _checksum(folder, stored):
         raise InputError(
-            f"{run}: damaged: model.json or model.npz is not as written; repeat its train command"
+            f"{folder}: damaged: model.json or model.npz is not as written; train it again"
         )
+    if "classes" in stored:  # Formats 1 and 2 knew only one question, of one kind.
+        stored["questions"] = [Question("labels", MULTI_LABEL, stored["classes"])._asdict()]
+        stored["calibration"]["deviation"] = [0.0] * len(stored["classes"])
+    sizes = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["sizes"].items()}
     return Trained(
         learner=stored["learner"],
-        classes=stored["classes"],
+        questions=questions.from_json(stored["questions"]),
         encoders={name: Encoder(**fields) for name, fields in stored["encoders"].items()},
         widths=stored["widths"],
-        sizes={k: tuple(v) if isinstance(v, list) else v for k, v in stored["sizes"].items()},
-        arrays=arrays,
+        model=Model(arrays, sizes),
         calibration=Calibration(**{k: np.array(v) for k, v in stored["calibration"].items()}),
     )
 
 
-def _checksum(run: Path, description: dict[str, Any]) -> int:
-    return zlib.crc32(json.dumps(description).encode() + (run / "model.npz").read_bytes())
+def _checksum(folder: Path, description: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(description).encode() + (folder / "model.npz").read_bytes())

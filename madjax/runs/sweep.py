@@ -9,11 +9,10 @@ from typing import NamedTuple
 from ml_collections import ConfigDict
 
 from madjax import hosts
-from madjax.corpus.reading import Corpus
-from madjax.learners.transformer.axes import build_method
-from madjax.learners.transformer.bias_model import missing_input
-from madjax.runs.inputs import Targets
-from madjax.runs.trainer import Shared, is_finished, run_name, train_on
+from madjax.corpus.corpus import Corpus
+from madjax.learners.choice import choose_learner
+from madjax.runs.targets import Targets
+from madjax.runs.trainer import Shared, is_finished, run_name, train_on, unsuited
 
 log = logging.getLogger(__name__)
 
@@ -35,20 +34,23 @@ def sweep(corpus: Corpus, configs: Sequence[ConfigDict], seeds: int, folder: Pat
     hosts.use_all_cores()
     swept, waiting = [], []
     for config in configs:
-        missing = missing_input(build_method(config).bias, corpus)
+        missing = unsuited(choose_learner(config), corpus)
         runs = []
         for seed in range(0 if missing else seeds):
             seeded = deepcopy(config)
             seeded.seed += seed
-            runs.append(folder / "runs" / run_name(seeded, corpus))
+            chosen = choose_learner(seeded)
+            runs.append(folder / "runs" / run_name(chosen, corpus))
             if not is_finished(runs[-1]):
-                waiting.append((seeded, runs[-1]))
+                waiting.append((chosen, runs[-1]))
         swept.append(Swept(config.name, runs, missing))
 
     total = sum(len(row.runs) for row in swept)
     log.info("%d of %d runs are already finished.", total - len(waiting), total)
-    shared = Shared(Targets(corpus), folder / "bias_models")
-    for number, (config, run) in enumerate(waiting, total - len(waiting) + 1):
-        log.info("Run %d of %d: %s, seed %d", number, total, config.name, config.seed)
-        train_on(corpus, config, run, shared)
+    shared = Shared(Targets(corpus.questions, corpus.votes), folder / "bias_models")
+    for number, (chosen, run) in enumerate(waiting, total - len(waiting) + 1):
+        log.info(
+            "Run %d of %d: %s, seed %d", number, total, *map(chosen.config.get, ("name", "seed"))
+        )
+        train_on(corpus, chosen, run, shared)
     return swept

@@ -2,34 +2,38 @@
 
 import logging
 import re
-import zlib
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from madjax import hosts
-from madjax.corpus.reading import Corpus
+from madjax.corpus.corpus import Corpus
+from madjax.corpus.splits import SPLITS
 from madjax.errors import InputError, some_of
 from madjax.evaluation.record import RECORD
-from madjax.files import read_arrays, read_json
-from madjax.learners.transformer.axes import build_method
-from madjax.learners.transformer.bias_model import missing_input
-from madjax.learners.transformer.learner import fit_network, training_labels
-from madjax.runs import folder, inputs, pooled_stage
-from madjax.runs.model_file import read_model
-from madjax.runs.results import write_results
+from madjax.files import check_local, digest, read_arrays, read_json
+from madjax.learners.choice import Chosen, choose_learner
+from madjax.runs import folder, inputs
+from madjax.runs.fitting import Room, fit
+from madjax.runs.held_out import HeldOut, cross_validate, fold_of_all, held_out
+from madjax.runs.identity import CODE, identity, plain_config
+from madjax.runs.model_file import Trained, read_model
+from madjax.runs.results import write_run
+from madjax.runs.targets import Targets, methods_for, scoring_methods
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 
 class Shared(NamedTuple):
     """What the runs of a sweep work out once between them."""
 
-    targets: inputs.Targets
-    bias_models: Path | None  # None keeps each in its run's folder
+    targets: Targets
+    folder: Path | None  # None keeps each run's work in its own
 
 
 def train(config: ConfigDict, workdir: Path | str | None = None) -> Path:
@@ -38,44 +42,64 @@ def train(config: ConfigDict, workdir: Path | str | None = None) -> Path:
     Without `workdir`, the folder is under `runs/` and named after the config and the corpus.
     """
     hosts.use_all_cores()
-    build_method(config)  # A wrong config is refused before the corpus is read.
+    chosen = choose_learner(config)  # A wrong config is refused before the corpus is read.
+    check_local(Path(workdir or "runs"))
     corpus = hosts.together(lambda: inputs.load_corpus(config))
-    run = Path(workdir) if workdir else Path("runs") / run_name(config, corpus)
-    train_on(corpus, config, run, Shared(inputs.Targets(corpus), None))
+    run = Path(workdir) if workdir else Path("runs") / run_name(chosen, corpus)
+    train_on(corpus, chosen, run, Shared(Targets(corpus.questions, corpus.votes), None))
     return run
 
 
-def run_name(config: ConfigDict, corpus: Corpus) -> str:
-    """Differs between runs that differ."""
-    words = re.findall(r"\w+", config.name.lower())
-    identity = folder.identity(folder.plain_config(config), _data_digest(config, corpus))
-    return "-".join([*words, f"seed{config.seed}", folder.digest(identity)])
+def train_on(corpus: Corpus, chosen: Chosen, run: Path, shared: Shared) -> None:
+    config, which = chosen.config, identity(chosen.config, corpus)
+    if why := unsuited(chosen, corpus):
+        raise InputError(f"{config['name']} {why}; the corpus has {some_of(corpus.features)}")
+    if len(np.unique(hosts.from_each(np.array(digest(which), "S")))) > 1:
+        raise InputError("the hosts differ in their config or corpus; give all the same")
+    if chosen.learner.calibrated:
+        corpus = corpus._replace(split=corpus.split.without_spare())
+    methods = {
+        "targets": methods_for(corpus.questions, config["targets"]),
+        "eval_targets": scoring_methods(
+            corpus.questions, config["targets"], config["eval_targets"]
+        ),
+    }
+    _announce(corpus, methods)
+    common = ("data", "surroundings", "kinds", CODE, "config.targets", "config.seed")
+    room = Room(run, shared.folder and shared.folder / digest([which[name] for name in common]))
 
-
-def train_on(corpus: Corpus, config: ConfigDict, run: Path, shared: Shared) -> None:
-    method = build_method(config)
-    if missing := missing_input(method.bias, corpus):
-        raise InputError(f"config.bias {missing}, and the corpus has {some_of(corpus.features)}")
-    plain, data = folder.plain_config(config), _data_digest(config, corpus)
-    _check_hosts_agree(folder.digest([plain | {"data": data}]).encode())
-    targets = shared.targets.train(config.targets)
-    truth = shared.targets.truth(config.eval_targets or config.targets)
-    _check_hosts_agree(targets.tobytes())
-    if method.mad_gp is not None:
-        fit = partial(pooled_stage.fit_mad_gp, method.mad_gp, config.seed, corpus, targets)
-    elif config.learner.name == "logistic":
-        fit = partial(pooled_stage.fit_baseline, corpus, targets, truth)
-    else:
-        labels = training_labels(method, config, corpus, targets)
-        fit = partial(fit_network, method, config, corpus, labels, truth, run, shared.bias_models)
-    with hosts.held_by_first(folder.claim(run, plain, data)):
+    with hosts.held_by_first(folder.claim(run, plain_config(config), which)):
         if is_finished(run):
             log.info("%s already holds this run, finished.", run)
             return
         hosts.from_first(partial((run / folder.METRICS).unlink, missing_ok=True))
-        # A pooled learner takes seconds, on one host.
-        fitted = fit() if config.learner.name == "transformer" else hosts.from_first(fit)
-        hosts.from_first(lambda: write_results(run, config.learner.name, corpus, truth, fitted))
+        work = partial(_fit_and_test, chosen, corpus, shared.targets, room)
+        results = work() if chosen.learner.all_hosts else hosts.from_first(work)
+        hosts.from_first(lambda: write_run(run, corpus, shared.targets, methods, *results))
+
+
+def _fit_and_test(
+    chosen: Chosen, corpus: Corpus, targets: Targets, room: Room
+) -> tuple[Trained, HeldOut]:
+    """The model to keep, and what was said of items by a model that had not seen them."""
+    if corpus.fold is None:
+        trained = fit(chosen, corpus, targets, room)
+        return trained, held_out(chosen, trained, corpus)
+    room = room._replace(memo={})
+    answers = cross_validate(chosen, corpus, targets, room)
+    return fit(chosen, fold_of_all(chosen, corpus), targets, room), answers
+
+
+def unsuited(chosen: Chosen, corpus: Corpus) -> str:
+    """Why the learner cannot be fitted on this corpus; empty if it can."""
+    return chosen.learner.unsuited(chosen.options, list(corpus.features), corpus.questions)
+
+
+def run_name(chosen: Chosen, corpus: Corpus) -> str:
+    """Differs between runs that differ."""
+    words = re.findall(r"\w+", chosen.config["name"].lower())
+    which = digest(identity(chosen.config, corpus))
+    return "-".join([*words, f"seed{chosen.config['seed']}", which])
 
 
 def is_finished(run: Path) -> bool:
@@ -96,11 +120,16 @@ def _has_results(run: Path) -> bool:
     return True
 
 
-def _check_hosts_agree(content: bytes) -> None:
-    if len(np.unique(hosts.from_each(np.uint32(zlib.crc32(content))))) > 1:
-        raise InputError("the hosts differ in their config or corpus; give all the same")
-
-
-def _data_digest(config: ConfigDict, corpus: Corpus) -> str:
-    reads_more = config.learner.name == "mad_gp"
-    return pooled_stage.mad_gp_digest(corpus) if reads_more else corpus.digest()
+def _announce(corpus: Corpus, methods: dict[str, tuple[str, ...]]) -> None:
+    if corpus.fold is None:
+        counts = ", ".join(f"{len(corpus.part(name)):,} {name}" for name in SPLITS)
+        chosen = ", with val taken from the rest" if corpus.split.spare.any() else ""
+        log.info("Split: %s%s.", counts, chosen)
+    else:
+        log.info("Cross-validation over %d folds.", len(np.unique(corpus.fold)))
+    gold = "gold where it is known, else " * bool(np.isfinite(corpus.gold).any())
+    for question, learned, scored in zip(corpus.questions, *methods.values(), strict=True):
+        log.info(
+            "%r (%s) is learned from the aggregator %r, and scored on %s%r.",
+            *(question.name, question.kind, learned, gold, scored),
+        )

@@ -1,3 +1,6 @@
+import hashlib
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -22,6 +25,25 @@ def test_ids_count_up_within_a_conversation():
 def test_start_times_come_before_ids():
     table = pd.DataFrame({"item": list("abc"), "conversation": "c", "start": ["10", "9.5", "60"]})
     assert neighbours(table)["a"] == "b a c"
+
+
+def hashed(count):
+    items = [hashlib.sha1(bytes(number)).hexdigest()[:8] for number in range(count)]
+    return pd.DataFrame({"item": items, "conversation": (np.arange(count) // 20).astype(str)})
+
+
+@pytest.mark.parametrize("form", ["hex", "decimal", "one start"])
+def test_ids_that_are_no_order_give_way_to_the_rows(form):
+    table = hashed(60)
+    if form == "decimal":
+        table["item"] = [str(int(item, 16)) for item in table["item"]]
+    table["start"] = "0" if form == "one start" else ""
+    assert context_of(table).nearby[25].tolist() == list(range(22, 29))
+
+
+@pytest.mark.parametrize("by", [["item"], ["conversation", "item"]])
+def test_with_no_evident_order_utterances_stand_alone(by):
+    assert context_of(hashed(60).sort_values(by, ignore_index=True)).lone.all()
 
 
 def test_without_conversations_each_utterance_stands_alone():

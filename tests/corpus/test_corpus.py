@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from madjax.corpus.reading import read_corpus
+from madjax.corpus.reading import Reading, read_corpus
 from madjax.errors import InputError
 from tests.support import corpus_parts, make_corpus
 
@@ -13,7 +13,7 @@ def test_row_order_and_saved_form_change_nothing(tmp_path):
     other = make_corpus(tmp_path / "other", (utterances, annotations[::-1], arrays))
     typed = utterances[::-1].replace({"split": {"val": "Dev", "test": " TEST"}})
     typed.rename(columns=str.title).to_csv(other / "utterances.csv", sep=";", index=False)
-    assert read_corpus(other).digest() == clean.digest()
+    assert read_corpus(other).digests()["data"] == clean.digests()["data"]
     assert clean.items[:2] == ["000", "001"]
 
 
@@ -23,10 +23,10 @@ def test_annotations_in_another_format_and_layout_change_nothing(tmp_path):
     wide = votes.set_index(["item", "annotator"])["labels"].unstack().assign(idle=None)
     wide.rename_axis("Clip").to_excel(folder / "annotations.xlsx")
     (folder / "annotations.csv").unlink()
-    with pytest.raises(InputError, match=r"give --item.*keys of layout\.toml"):
+    with pytest.raises(InputError, match=r"(?s)give --item.*keys of layout\.toml"):
         read_corpus(folder)
     (folder / "layout.toml").write_text('item = "clip"\nannotator-columns = "*"')
-    assert read_corpus(folder).digest() == read_corpus(clean).digest()
+    assert read_corpus(folder).digests()["data"] == read_corpus(clean).digests()["data"]
 
 
 def test_a_row_per_label_and_a_held_out_typo_change_nothing(tmp_path):
@@ -34,7 +34,9 @@ def test_a_row_per_label_and_a_held_out_typo_change_nothing(tmp_path):
     annotations.loc[159, "labels"] += "|smiel"
     one_each = annotations.assign(labels=annotations["labels"].str.split("|")).explode("labels")
     changed = read_corpus(make_corpus(tmp_path / "changed", (utterances, one_each, arrays)))
-    assert changed.digest() == read_corpus(make_corpus(tmp_path / "clean")).digest()
+    assert (
+        changed.digests()["data"] == read_corpus(make_corpus(tmp_path / "clean")).digests()["data"]
+    )
 
 
 def test_the_digest_follows_labels_speakers_splits_and_features(tmp_path):
@@ -44,7 +46,7 @@ def test_the_digest_follows_labels_speakers_splits_and_features(tmp_path):
     variants[3][1].loc[0, "labels"] = "odd"
     variants[4][2]["video"]["007"] += 1
     corpora = [make_corpus(tmp_path / str(n), parts) for n, parts in enumerate(variants)]
-    assert len({read_corpus(folder).digest() for folder in corpora}) == 5
+    assert len({read_corpus(folder).digests()["data"] for folder in corpora}) == 5
 
 
 def test_an_item_that_nobody_labelled_is_left_out_and_one_missing_stream_is_masked(tmp_path):
@@ -60,8 +62,8 @@ def test_without_a_split_conversations_stay_whole(tmp_path):
     utterances, *rest = corpus_parts()
     utterances = utterances.drop(columns="split").assign(conversation=np.arange(80) // 8)
     corpus = read_corpus(make_corpus(tmp_path, (utterances, *rest)))
-    assert (corpus.split.reshape(10, 8) == corpus.split[::8, None]).all()
-    assert pd.crosstab(corpus.speaker, corpus.split).to_numpy().all()
+    assert (corpus.split.part.reshape(10, 8) == corpus.split.part[::8, None]).all()
+    assert pd.crosstab(corpus.speaker, corpus.split.part).to_numpy().all()
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_missing_features_are_refused(tmp_path):
     with pytest.raises(InputError, match="no features for item '070'"):
         read_corpus(folder)
     with pytest.raises(InputError, match="no stream is named 'text'"):
-        read_corpus(folder, streams="speech,text")
+        read_corpus(folder, Reading(streams="speech,text"))
     arrays = corpus_parts()[2] | {"late": {"070": np.ones((1, 2))}}
     with pytest.raises(InputError, match="'late' has features for no training item"):
         read_corpus(make_corpus(tmp_path / "late", (utterances, annotations, arrays)))

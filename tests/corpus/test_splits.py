@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from madjax.corpus.splits import SHARES, SPLITS, seeded_split, with_val
+from madjax.corpus.splits import SHARES, SPLITS, Split, kept_apart, seeded_split, with_val
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 3)), min_size=1), st.integers(0, 9))
@@ -40,7 +40,8 @@ def test_val_is_taken_from_train_as_test_was(unit, size):
     table = pd.DataFrame({"item": number, "speaker": number // 20, "conversation": number // 5})
     table = table.astype(str)
     given = np.where(number // size % 3 == 0, "test", "train")
-    split = with_val(table, given, 0)
+    units = kept_apart(table, given == "train", given == "test").to_numpy(str)
+    split = with_val(Split(given, given == "", units), 0).part
     assert ((split == "test") == (given == "test")).all()
     assert (split == "val").sum() == pytest.approx(0.15 * 400, abs=20)
     val, train = table[split == "val"], table[split == "train"]

@@ -6,12 +6,13 @@ import pytest
 from scipy.special import expit
 
 from madjax.answers.votes import Votes
+from madjax.learners.transformer.labels import plain_labels, vote_panel
 from madjax.learners.transformer.network.annotators import AnnotatorHeads, CrowdLayer
-from madjax.learners.transformer.tasks import plain_labels
+from madjax.methods.ensembles import alone
 from madjax.methods.groups import dro
-from madjax.methods.objective import plain_losses
+from madjax.methods.losses import soft_cross_entropy
+from madjax.methods.objective import example_losses, plain_losses
 from madjax.methods.samplers import speaker_balanced
-from madjax.runs.inputs import vote_panel
 from madjax.types import Outputs
 
 POOLED = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
@@ -53,3 +54,12 @@ def test_only_the_votes_that_were_cast_count():
     )
     expected = [-(np.log(expit(0.5)) + np.log(expit(1))) / 2, -np.log(expit(2))]
     np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_soft_labels_with_a_head_per_annotator_learn_each_annotators_own_vote():
+    votes = Votes(np.array([0, 0]), np.array([0, 1]), np.array([[True], [False]]))
+    labels = plain_labels(np.ones((1, 1)))._replace(
+        panel=vote_panel(votes), vote_share=np.full((1, 1), 0.5)
+    )
+    outputs = Outputs(np.zeros((1, 1)), np.zeros((1, 1)), np.zeros(0), np.array([[[9.0], [-9.0]]]))
+    assert example_losses(outputs, labels, ensemble=alone, loss=soft_cross_entropy) < 1e-3

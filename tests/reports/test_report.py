@@ -85,7 +85,7 @@ def test_each_part_of_the_ablation_gets_a_row(folder):
 
 
 def test_bias_models_are_shared(folder):
-    assert len(list(folder.glob("bias_models/*"))) == 2 * 4
+    assert len(list(folder.glob("bias_models/*/*"))) == 2 * 4
 
 
 def test_a_sweep_redoes_only_what_is_unfinished_or_changed(folder, tmp_path, caplog):
@@ -114,7 +114,8 @@ def test_report_writes_every_file_from_run_folders_alone(folder, tmp_path):
 def test_runs_scored_on_other_labels_are_not_compared(folder):
     erm, other = read_rows(runs(folder, "erm") + runs(folder, "rw"))
     run = other.runs[0]
-    other.runs[0] = run._replace(record=run.record._replace(truth=~run.record.truth))
+    record = run.record._replace(truth=~run.record.truth)
+    other.runs[0] = run._replace(record=record, identity=run.identity | {"data": "other"})
     with pytest.raises(InputError, match="scored on different truth"):
         score_table([erm, other])
 

@@ -5,9 +5,14 @@ import pytest
 from madjax.config import choice
 from madjax.errors import InputError
 from madjax.flags import load_config, override
-from madjax.learners.transformer.axes import build_method
+from madjax.learners.choice import choose_learner
+from madjax.learners.transformer import axes
 from madjax.methods.losses import focal
 from tests.support import experiment
+
+
+def build_method(config):
+    return axes.build_method(choose_learner(config).options)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +48,29 @@ def test_unknown_fields_and_half_an_ensemble_are_refused_in_python_too():
     config.unlock().epoch = 3
     with pytest.raises(InputError, match="unknown config field 'epoch'"):
         build_method(config)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("best", {"epochs": "10"}, "config.epochs is the transformer's"),
+        ("best", {"model.width": "8"}, "config.model.width is the transformer's"),
+        ("best", {"learner.depth": "2"}, "config.learner.depth is not read by 'mad_gp'"),
+        ("best", {"learner.votes": "2"}, "config.learner.votes"),
+        ("erm", {"learner.votes": "0"}, "config.learner.votes is not read by 'transformer'"),
+        ("erm", {"learner.name": "logistic", "epochs": "3"}, "config.epochs is set, and the"),
+        ("focal", {"learner.name": "mad_gp"}, "'mad_gp' does not read it"),
+    ],
+)
+def test_a_setting_that_the_learner_ignores_is_refused(name, changes, message):
+    with pytest.raises(InputError, match=message):
+        choose_learner(override(experiment(name), changes))
+
+
+def test_a_learner_set_on_the_default_config_is_the_same_run():
+    config = experiment("erm", name="MAD-GP", targets="auto")
+    config.learner = choice("mad_gp")
+    assert choose_learner(config).config == choose_learner(experiment("best")).config
 
 
 def test_flags_reach_options_that_the_config_does_not_list():

@@ -11,10 +11,11 @@ from madjax.config import choice
 from madjax.errors import InputError
 from madjax.evaluation.calibration import sigmoid
 from madjax.files import read_arrays
-from madjax.runs.inputs import Targets, load_corpus
+from madjax.runs.inputs import load_corpus
 from madjax.runs.predictor import predict
+from madjax.runs.targets import Targets
 from madjax.runs.trainer import train
-from tests.support import corpus_parts, make_corpus, tiny
+from tests.support import corpus_parts, make_corpus, raw_scores, tiny
 
 SETTINGS = {"epochs": 30, "learning_rate": 0.01, "checkpoint_steps": 40}
 
@@ -34,9 +35,9 @@ def scores(run):
 
 
 def test_the_run_learns_and_its_metrics_follow_from_its_scores(run):
-    table = pd.read_csv(run / "scores.csv", dtype={"item": str}).query("split == 'test'")
-    assert list(table.columns) == ["item", "split", "loud", "odd", "smile"]
-    votes = corpus_parts()[1].query("annotator == 'b'").set_index("item")["labels"][table["item"]]
+    assert list(pd.read_csv(run / "scores.csv")) == ["item", "split", "loud", "odd", "smile"]
+    table = raw_scores(run)[16:]
+    votes = corpus_parts()[1].query("annotator == 'b'").set_index("item")["labels"][table.index]
     f1 = {
         (speaker, name): f1_score(truth, table[name][speaker::2] > 0.5)
         for speaker in (0, 1)
@@ -73,14 +74,15 @@ def test_held_out_labels_and_ids_never_reach_the_model(run, tmp_path):
     annotations.loc[96:, "annotator"] = ["0 new", "z new"] * 32
     folder = make_corpus(tmp_path / "corpus", (utterances, annotations, arrays))
     changed = train(tiny("mad_lm", folder, **SETTINGS), tmp_path / "run")
-    ours, theirs = (pd.read_csv(r / "scores.csv").iloc[:, 2:] for r in (run, changed))
+    ours, theirs = raw_scores(run), raw_scores(changed)
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
 def test_targets_come_from_the_named_aggregator(corpus):
-    targets = Targets(load_corpus(tiny("erm", corpus)))
-    assert targets.train("any")[:2, 1].tolist() == [1, 0]
-    assert not targets.train("vote")[1::2, 1].any()
+    read = load_corpus(tiny("erm", corpus))
+    targets = Targets(read.questions, read.votes)
+    assert targets.of(read.part("train"), ("any",)).targets[:2, 1].tolist() == [1, 0]
+    assert not targets.of(read.part("train"), ("vote",)).targets[:, 1].any()
     with pytest.raises(InputError, match="unknown method 'majority'"):
         train(tiny("erm", corpus, targets="majority"))
 
@@ -133,14 +135,29 @@ def test_a_loss_that_turns_nan_stops_the_run(corpus, tmp_path):
         predict(tmp_path, corpus)
 
 
+def one_number(logits, labels):
+    return jnp.mean((logits - labels.targets) ** 2)
+
+
+def test_a_loss_of_the_wrong_shape_is_refused_and_leaves_its_folder_free(corpus, tmp_path):
+    config = tiny("erm", corpus)
+    config.loss = choice(one_number)
+    with pytest.raises(
+        InputError, match=r"config.loss gives the shape \(\); it must give one value"
+    ):
+        train(config, tmp_path)
+    assert (train(tiny("logistic", corpus), tmp_path) / "metrics.json").is_file()
+
+
 def test_predict_needs_only_items_and_features_and_applies_the_stored_rules(run, tmp_path):
     _, annotations, arrays = corpus_parts()
     items = ["070", "050", "079", "048", "066", "051", "060"]
     bare = make_corpus(tmp_path, (pd.DataFrame({"item": items}), annotations, arrays))
     (bare / "annotations.csv").unlink()
     labels, probabilities = predict(run, bare)
-    raw = pd.read_csv(run / "scores.csv", dtype={"item": str}, index_col="item").loc[items]
-    raw = raw.drop(columns="split")
+    raw = raw_scores(run).loc[items]
+    stored = pd.read_csv(run / "scores.csv", dtype={"item": str}, index_col="item").loc[items]
+    np.testing.assert_allclose(probabilities, stored.drop(columns="split"), atol=1e-4)
     rule = json.loads((run / "model.json").read_text())["calibration"]
     expected = sigmoid((rule["slope"] * np.log(raw / (1 - raw)) + rule["intercept"]).to_numpy())
     assert list(labels.index) == list(probabilities.index) == items

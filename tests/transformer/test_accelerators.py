@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+from madjax.learners.choice import choose_learner
 from madjax.learners.transformer.axes import build_method
 from madjax.learners.transformer.batching import row_plan
 from madjax.learners.transformer.batching.packing import pack, sample_row
@@ -25,7 +26,10 @@ MODEL = Fusion(8, **experiment("erm").model)
 @pytest.mark.parametrize("name", ["mad_lm", "co_teaching_plus", "group_dro"])
 def test_the_step_lowers_with_whole_tiles_and_bfloat16_products(name, platform, monkeypatch):
     monkeypatch.setattr(row_plan, "sizes_for", lambda _, real=row_plan.sizes_for: real(platform))
-    method, plan = build_method(experiment(name)), row_plan.plan_rows(STREAMS, 100)
+    method, plan = (
+        build_method(choose_learner(experiment(name)).options),
+        row_plan.plan_rows(STREAMS, 100),
+    )
     recipe = Recipe(MODEL, method.objective, method.select, 1e-3, method.reweigh, 3)
     labels = Labels(*np.zeros((4, 100, 8), "f4"), speaker=np.zeros(100, np.int32))
     batch = Batch(pack(plan, np.arange(100)), labels, np.ones(100, "f4"), np.int32(0))

@@ -1,4 +1,4 @@
-"""The only place where a config's names become functions. It refuses a config that is wrong."""
+"""The transformer's options, and the only place where their names become functions."""
 
 import inspect
 import math
@@ -6,18 +6,16 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from ml_collections import ConfigDict
-
 from madjax import flags
 from madjax.config import get_config
+from madjax.corpus.features import matching
 from madjax.errors import InputError, some_of
-from madjax.learners.mad_gp import learner as mad_gp
 from madjax.learners.transformer.network.annotators import ANNOTATOR_LAYERS
 from madjax.methods import bias, ensembles, groups, losses, samplers, selection, weights
 from madjax.methods.objective import example_losses
+from madjax.questions import RATING, Question
 
 AXES: dict[str, dict[str, Callable[..., Any] | None]] = {
-    "learner": {"transformer": None, "logistic": None, "mad_gp": mad_gp.Options},
     "loss": {
         "cross_entropy": losses.cross_entropy,
         "focal": losses.focal,
@@ -50,11 +48,10 @@ AXES: dict[str, dict[str, Callable[..., Any] | None]] = {
     },
     "reweighting": {"none": None, "dro": groups.dro},
 }
-_NAMES_ONLY = ("learner", "bias")
+_NAMES_ONLY = ("bias",)
 
 # Each field's least value, and the value that it must stay below.
 _RANGES = {
-    "seed": (0, 2**31),
     "epochs": (1, math.inf),
     "batch_size": (1, 2**16),
     "learning_rate": (1e-12, math.inf),
@@ -74,6 +71,28 @@ _RANGES = {
 }
 
 
+class Options(NamedTuple):
+    """`madjax.config.get_config` has the defaults. An axis is a dict of a name and its options."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    model: dict[str, Any]
+    loss: dict[str, Any]
+    weights: dict[str, Any]
+    sampler: dict[str, Any]
+    bias: dict[str, Any]
+    ensemble: dict[str, Any]
+    selection: dict[str, Any]
+    reweighting: dict[str, Any]
+    annotator_layer: str
+    micro_batch_tokens: int
+    checkpoint_steps: int
+
+    def check(self) -> None:
+        build_method(self)
+
+
 class Method(NamedTuple):
     objective: Callable[..., Any]
     weights: Callable[..., Any]
@@ -81,18 +100,12 @@ class Method(NamedTuple):
     select: Callable[..., Any] | None
     bias: bias.FromIds | bias.FromStreams | None
     reweigh: Callable[..., Any] | None
-    mad_gp: mad_gp.Options | None
 
 
-def build_method(config: ConfigDict) -> Method:
-    _check_fields(config)
-    chosen: dict[str, Any] = {axis: _entry(axis, config[axis].to_dict()) for axis in AXES}
+def build_method(config: Options) -> Method:
+    chosen: dict[str, Any] = {axis: _entry(axis, dict(getattr(config, axis))) for axis in AXES}
     _check_ranges(config)
     _check_pairings(config)
-    options = chosen["learner"] and chosen["learner"]()
-    for name in ("votes", "own_threshold") if options else ():
-        if not 0 <= getattr(options, name) <= 1:
-            raise InputError(f"config.learner.{name} must be from 0 to 1")
     source = chosen["bias"] and chosen["bias"]()
     if isinstance(source, bias.FromIds) and not any(source):
         raise InputError("config.bias needs the annotator or the speaker")
@@ -103,22 +116,36 @@ def build_method(config: ConfigDict) -> Method:
         select=chosen["selection"],
         bias=source,
         reweigh=chosen["reweighting"],
-        mad_gp=options,
     )
 
 
-def _check_pairings(config: ConfigDict) -> None:
+def unsuited(options: Options, streams: list[str], questions: tuple[Question, ...]) -> str:
+    source = build_method(options).bias
+    if isinstance(source, bias.FromStreams) and not matching(streams, source.streams):
+        return f"needs a {source.streams.strip('*')} stream"
+    for_classes = _changed(options) - {"selection", "reweighting", "ensemble"}
+    for_classes -= {"sampler"} if options.sampler["name"] == "speaker_balanced" else set()
+    if for_classes and any(question.kind == RATING for question in questions):
+        return f"cannot learn ratings, since its {min(for_classes)} is made for classes"
+    return ""
+
+
+def _changed(options: Options) -> set[str]:
+    """The axes on which a method is not plain training."""
+    plain = get_config()
+    changed = {axis for axis in AXES if getattr(options, axis)["name"] != plain[axis].name}
+    return changed | ({"annotator_layer"} if options.annotator_layer != "none" else set())
+
+
+def _check_pairings(config: Options) -> None:
     if config.annotator_layer not in (layers := ["none", *ANNOTATOR_LAYERS]):
         raise InputError(
             f"config.annotator_layer is {config.annotator_layer!r}; choose {some_of(layers)}"
         )
-    plain = get_config()
-    changed = {axis for axis in AXES if config[axis].name != plain[axis].name}
-    changed |= {"annotator_layer"} if config.annotator_layer != "none" else set()
+    changed = _changed(config)
     if ("bias" in changed) != ("ensemble" in changed):
         raise InputError("config.bias and config.ensemble go together: set both or neither")
-    clashes = [("selection", "reweighting"), ("annotator_layer", "ensemble")]
-    for first, second in clashes + [("learner", axis) for axis in sorted(changed - {"learner"})]:
+    for first, second in ("selection", "reweighting"), ("annotator_layer", "ensemble"):
         if {first, second} <= changed:
             raise InputError(f"config.{first} and config.{second} cannot both be changed")
 
@@ -157,21 +184,14 @@ def _check_options(
             raise InputError(f"config.{axis}.{option} is {value!r}; choose {allowed}")
 
 
-def _check_fields(config: ConfigDict) -> None:
-    given, known = (dict(flags.fields(c.to_dict())) for c in (config, get_config()))
-    for name in given:
-        if name not in known and name.partition(".")[0] not in AXES:
-            raise flags.unknown_field(name, list(known))
-    if missing := [name for name in known if name not in given]:
-        raise InputError(f"the config lacks {some_of(missing)}; start from config.get_config()")
-
-
-def _check_ranges(config: ConfigDict) -> None:
-    given = dict(flags.fields(config.to_dict()))
+def _check_ranges(config: Options) -> None:
+    given = dict(flags.fields(config._asdict()))
+    for name in config.model.keys() ^ get_config().model.keys():
+        raise flags.unknown_field(f"model.{name}", list(_RANGES))
     for name, (least, limit) in _RANGES.items():
         own_function = callable(given.get(name.partition(".")[0] + ".name"))
         if given.get(name) is not None and not own_function and not least <= given[name] < limit:
             below = f" and below {limit}" if limit < math.inf else ""
             raise InputError(f"config.{name} is {given[name]}; it must be at least {least}{below}")
-    if config.model.width % config.model.heads:
+    if config.model["width"] % config.model["heads"]:
         raise InputError("config.model.width must be a multiple of config.model.heads")

@@ -7,35 +7,28 @@ from operator import itemgetter
 
 import jax
 import numpy as np
-from ml_collections import ConfigDict
 
+from madjax.learners.transformer.axes import Options
 from madjax.learners.transformer.batching.row_plan import plan_rows
 from madjax.learners.transformer.loop import Draw, Task
 from madjax.learners.transformer.scaling import fit_scaling
-from madjax.methods.weights import count_classes
 from madjax.types import Labels, Ragged
 
 Sampler = Callable[..., np.ndarray]
 
 
 def epoch_batches(
-    config: ConfigDict, sampler: Sampler, targets: np.ndarray, epoch: int
+    options: Options, seed: int, sampler: Sampler, targets: np.ndarray, epoch: int
 ) -> list[np.ndarray]:
     """Indices into the training items. They depend on the seed and the epoch alone."""
-    order = sampler(np.random.default_rng([config.seed, epoch]), targets)
-    return np.split(order, range(config.batch_size, len(order), config.batch_size))
-
-
-def plain_labels(targets: np.ndarray) -> Labels:
-    """With no weights and no bias model."""
-    counts = count_classes(targets)
-    prior = np.broadcast_to(counts.positives / counts.total, targets.shape)
-    return Labels(targets, np.ones(targets.shape), prior, np.full(targets.shape, 0.5))
+    order = sampler(np.random.default_rng([seed, epoch]), targets)
+    return np.split(order, range(options.batch_size, len(order), options.batch_size))
 
 
 def feature_task(
     name: str,
-    config: ConfigDict,
+    options: Options,
+    seed: int,
     streams: Sequence[Ragged],
     train: np.ndarray,
     labels: Labels,
@@ -47,14 +40,14 @@ def feature_task(
         sampler = partial(sampler, speaker=labels.speaker)
 
     def draws(epoch: int) -> Iterator[Draw]:
-        for batch in epoch_batches(config, sampler, targets, epoch):
+        for batch in epoch_batches(options, seed, sampler, targets, epoch):
             drawn = jax.tree.map(itemgetter(batch), labels)
             yield Draw(train[batch], drawn, np.full(len(batch), 1 / len(batch)))
 
     return Task(
         name=name,
-        plan=plan_rows(streams, config.batch_size, config.micro_batch_tokens),
+        plan=plan_rows(streams, options.batch_size, options.micro_batch_tokens),
         scaling=tuple(fit_scaling(stream, train) for stream in streams),
-        steps_per_epoch=len(epoch_batches(config, sampler, targets, 0)),
+        steps_per_epoch=len(epoch_batches(options, seed, sampler, targets, 0)),
         draws=draws,
     )
