@@ -68,8 +68,8 @@ def test_a_setting_that_the_learner_ignores_is_refused(name, changes, message):
 
 
 def test_a_learner_set_on_the_default_config_is_the_same_run():
-    config = experiment("erm", name="MAD-GP", targets="auto")
-    config.learner = choice("mad_gp")
+    config = experiment("erm", targets="auto")
+    config.name, config.learner = "MAD-GP", choice("mad_gp")
     assert choose_learner(config).config == choose_learner(experiment("best")).config
 
 

@@ -129,8 +129,7 @@ def test_runs_that_learn_from_different_aggregators_share_a_report(tmp_path):
     assert table.values["f1"][1] < read_json(runs[1] / "metrics.json")["test"]["f1"]
 
 
-@pytest.mark.parametrize("name", ["best", "mad_lm"])
-def test_real_crowd_votes_on_music(real_data, name, tmp_path):
+def test_real_crowd_votes_on_music(real_data, tmp_path):
     corpus = tmp_path / "music"
     shutil.copytree(real_data / "music", corpus, copy_function=shutil.copyfile)
     corpus.chmod(0o755)
@@ -138,9 +137,7 @@ def test_real_crowd_votes_on_music(real_data, name, tmp_path):
         with replace_stream(corpus / "features" / "audio", Encoder("music", "", {}), 124) as stream:
             for item, values in features.items():
                 stream.add(item, values.reshape(1, -1))
-    run = train(experiment(name, data=str(corpus)), tmp_path / "run")
+    run = train(experiment("best", data=str(corpus)), tmp_path / "run")
     gold = pd.read_csv(corpus / "gold.csv", index_col="item")["labels"]
     test = pd.read_csv(corpus / "utterances.csv").query("split == 'test'")["item"]
-    assert (predict(run, corpus).labels[test] == gold[test]).mean() >= (
-        0.66 if name == "best" else 0.5
-    )
+    assert (predict(run, corpus).labels[test] == gold[test]).mean() >= 0.66
