@@ -8,7 +8,7 @@ import pytest
 
 from madjax.corpus.store import Encoder, replace_stream
 from madjax.errors import InputError
-from madjax.files import read_json
+from madjax.files import read_arrays, read_json
 from madjax.reports.rows import read_rows
 from madjax.reports.scores import score_table
 from madjax.runs.predictor import predict
@@ -133,10 +133,9 @@ def test_real_crowd_votes_on_music(real_data, tmp_path):
     corpus = tmp_path / "music"
     shutil.copytree(real_data / "music", corpus, copy_function=shutil.copyfile)
     corpus.chmod(0o755)
-    with np.load(corpus / "features.npz") as features:
-        with replace_stream(corpus / "features" / "audio", Encoder("music", "", {}), 124) as stream:
-            for item, values in features.items():
-                stream.add(item, values.reshape(1, -1))
+    with replace_stream(corpus / "features" / "audio", Encoder("music", "", {}), 124) as stream:
+        for item, values in read_arrays(corpus / "features.npz").items():
+            stream.add(item, values.reshape(1, -1))
     run = train(experiment("best", data=str(corpus)), tmp_path / "run")
     gold = pd.read_csv(corpus / "gold.csv", index_col="item")["labels"]
     test = pd.read_csv(corpus / "utterances.csv").query("split == 'test'")["item"]
