@@ -93,6 +93,26 @@ def one_long_utterance(turns: int) -> None:
         print_row(name, f"{spread(times[name]):.3f}", f"{steps(1):.2f}")
 
 
+def on_accelerator() -> None:
+    """Beside the fastest of a few PyTorch recipes, on its GPU if it has one."""
+    if torch.cuda.is_available():
+        torch.set_default_device("cuda")
+        torch.set_float32_matmul_precision("high")
+    print_header("Lengths", "Milliseconds a step", "PyTorch's best", "Its recipe", "Times faster")
+    for name in corpora.SHAPES:
+        task = _task(name)
+        contenders = {
+            recipe: _theirs(task, recipe, peer.GPU_RECIPES) for recipe in peer.GPU_RECIPES
+        }
+        contenders["madjax"] = _ours(task)
+        turn = {own: partial(steps, task.steps_per_epoch) for own, steps in contenders.items()}
+        times = {own: times[1:] for own, times in alternate(turn, 4).items()}  # The first compiles.
+        ours = times.pop("madjax")
+        recipe = min(times, key=lambda own: median(times[own]))
+        milliseconds = (f"{1000 * median(own):.1f}" for own in (ours, times[recipe]))
+        print_row(name, *milliseconds, recipe, f"{speedup(ours, times[recipe]):.2f}")
+
+
 def _task(name: str) -> Task:
     widths, lengths = corpora.SHAPES[name]
     return _task_on(corpora.streams(widths, lengths(np.random.default_rng(1), ITEMS)))
@@ -128,9 +148,9 @@ def _ours(task: Task) -> Steps:
     return lambda steps: seconds(partial(take, steps)) / steps
 
 
-def _theirs(task: Task, recipe: str) -> Steps:
+def _theirs(task: Task, recipe: str, recipes: dict[str, peer.Recipe] = peer.RECIPES) -> Steps:
     model = peer.Fusion(task.scaling, corpora.CLASSES)
-    trainer, upcoming = peer.Trainer(peer.RECIPES[recipe], model, task.plan.streams), _draws(task)
+    trainer, upcoming = peer.Trainer(recipes[recipe], model, task.plan.streams), _draws(task)
     optimizer = trainer.optimizer()
 
     def take(steps: int) -> None:

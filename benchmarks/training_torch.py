@@ -31,6 +31,11 @@ RECIPES = {
     "unpadded, by core": _TUNED,
     "unpadded, by core, compiled": _TUNED._replace(compiled=True),
 }
+GPU_RECIPES = {
+    "padded": Recipe(100),
+    "padded, bfloat16": Recipe(100, bfloat16=True),
+    "two halves, bfloat16": Recipe(50, bfloat16=True),
+}
 
 
 class Tokens(NamedTuple):
@@ -50,7 +55,7 @@ def gather(streams: Sequence[Any], items: np.ndarray) -> Tokens:
     for values, start, length in streams:
         row = np.repeat(np.arange(len(items)), length[items])
         position = np.arange(len(row)) - (length[items].cumsum() - length[items])[row]
-        frames.append(torch.from_numpy(values[start[items][row] + position]))
+        frames.append(torch.as_tensor(values[start[items][row] + position]))
         positions.append(position)
         columns.append(filled[row] + position)
         rows.append(row)
@@ -59,7 +64,7 @@ def gather(streams: Sequence[Any], items: np.ndarray) -> Tokens:
     real = np.arange(filled.max()) < filled[:, None]
     source = np.zeros(real.shape, int)
     source.flat[place] = np.arange(len(place))
-    return Tokens(frames, *map(torch.from_numpy, (np.concatenate(positions), place, source, real)))
+    return Tokens(frames, *map(torch.as_tensor, (np.concatenate(positions), place, source, real)))
 
 
 class Fusion(nn.Module):
@@ -122,7 +127,7 @@ class Trainer:
 
     def step(self, optimizer: torch.optim.Adam, items: np.ndarray, targets: np.ndarray) -> float:
         def accumulate(part: np.ndarray) -> float:
-            logits, truth = self._logits(items[part]), torch.from_numpy(targets[items[part]])
+            logits, truth = self._logits(items[part]), torch.as_tensor(targets[items[part]])
             loss = functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
             (loss / len(items)).backward()
             return loss.item() / len(items)
@@ -138,7 +143,7 @@ class Trainer:
         self.model.eval()
         parts = self._micro_batches(items)
         logits = self._map(torch.inference_mode()(lambda part: self._logits(items[part])), parts)
-        return torch.cat(logits).numpy()[np.concatenate(parts).argsort()]
+        return torch.cat(logits).cpu().numpy()[np.concatenate(parts).argsort()]
 
     def _map(self, work: Callable[[np.ndarray], Any], parts: list[np.ndarray]) -> list[Any]:
         torch.set_num_threads(1 if self.recipe.by_core else os.cpu_count() or 1)
@@ -159,7 +164,7 @@ class Trainer:
             raw, count = np.random.SFC64().random_raw, len(tokens.place)
             shapes = (count, WIDTH // 4), (count, HIDDEN // 4), (count, WIDTH // 4)
             bits = [torch.from_numpy(np.asarray(raw(shape)).view(np.int16)) for shape in shapes]
-        with torch.autocast("cpu", torch.bfloat16, self.recipe.bfloat16):
+        with torch.autocast(torch.get_default_device().type, torch.bfloat16, self.recipe.bfloat16):
             return self.forward(tokens, self.recipe.unpadded, bits).float()
 
 

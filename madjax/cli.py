@@ -5,11 +5,14 @@ import gc
 import io
 import logging
 import os
+import re
 import shlex
 import shutil
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -62,6 +65,7 @@ def run(main: Callable[[], None]) -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     _silence_orbax_tracebacks()
+    _replace_damaged_programs()
     try:
         main()
     except (InputError, OSError) as error:
@@ -70,6 +74,21 @@ def run(main: Callable[[], None]) -> None:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(130)
+
+
+def _replace_damaged_programs() -> None:
+    """JAX warns of a cache entry that it cannot read, compiles again, and never overwrites it."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, *where: Any, **options: Any) -> None:
+        damaged = re.match(r"Error reading persistent .* entry for '([\w.-]+)'", str(message))
+        entries = list(cache_folder().glob(f"compiled/{damaged[1]}-*")) if damaged else []
+        for entry in entries:
+            entry.unlink(missing_ok=True)
+        if not entries:
+            usual(message, *where, **options)
+
+    warnings.showwarning = show
 
 
 def _silence_orbax_tracebacks() -> None:

@@ -49,6 +49,8 @@ def joined(coordinator: str | None, count: int | None, index: int | None) -> Ite
             coordinator,
             count,
             index,
+            # JAX would give each process the one GPU of its rank. An empty list leaves it all.
+            local_device_ids=[] if _has_its_devices_to_itself() else None,
             cluster_detection_method="deactivate" if coordinator else None,
             coordinator_bind_address=coordinator,  # By default it listens on every interface.
             shutdown_timeout_seconds=10,  # A host that fails alone then ends the others.
@@ -62,6 +64,15 @@ def joined(coordinator: str | None, count: int | None, index: int | None) -> Ite
         raise OSError(
             f"a host failed ({str(error).splitlines()[0]}); repeat the command on all to resume"
         ) from error
+
+
+def _has_its_devices_to_itself() -> bool:
+    """Whether a scheduler started one process on each machine, or bound one GPU to this one."""
+    given = os.environ.get
+    tasks, nodes = given("SLURM_NTASKS"), given("SLURM_STEP_NUM_NODES") or given("SLURM_NNODES")
+    alone = (tasks and tasks == nodes) or given("OMPI_COMM_WORLD_LOCAL_SIZE") == "1"
+    bound = given("CUDA_VISIBLE_DEVICES") and "," not in os.environ["CUDA_VISIBLE_DEVICES"]
+    return bool(alone or bound) and not given("JAX_LOCAL_DEVICE_IDS")
 
 
 def device_mesh() -> Mesh:

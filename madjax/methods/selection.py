@@ -40,7 +40,12 @@ def co_teaching_plus(
     ramp_epochs: int = 5,
     warmup_epochs: int = 1,
 ) -> jax.Array:
-    """Co-teaching among the examples on which the peers disagree in any class (Yu et al., 2019)."""
+    """Co-teaching among the examples on which the peers disagree in any class (Yu et al., 2019).
+
+    It is plain co-teaching during the warm-up. After it, a batch without a dispute is used whole.
+    """
     disputed = present & ((logits[0] > 0) != (logits[1] > 0)).any(axis=-1)
-    pool = jnp.where((epoch >= warmup_epochs) & disputed.any(), disputed, present)
-    return co_teaching(losses, logits, pool, epoch, noise_rate=noise_rate, ramp_epochs=ramp_epochs)
+    warm = epoch >= warmup_epochs
+    pool = jnp.where(warm & disputed.any(), disputed, present)
+    kept = co_teaching(losses, logits, pool, epoch, noise_rate=noise_rate, ramp_epochs=ramp_epochs)
+    return jnp.where(warm & ~disputed.any(), present, kept)

@@ -56,6 +56,12 @@ def train_on(corpus: Corpus, chosen: Chosen, run: Path, shared: Shared) -> None:
         raise InputError(f"{config['name']} {why}; the corpus has {some_of(corpus.features)}")
     if len(np.unique(hosts.from_each(np.array(digest(which), "S")))) > 1:
         raise InputError("the hosts differ in their config or corpus; give all the same")
+    holds_run = hosts.from_each(np.bool_((run / folder.RUN).is_file()))
+    if holds_run.any() and not holds_run[0]:  # A TPU pod numbers its hosts afresh at each start.
+        raise InputError(
+            f"{run}: is on host {holds_run.argmax()}, and host 0 cannot see it; put it in a folder "
+            "that all hosts share, and repeat the command to resume"
+        )
     if chosen.learner.calibrated:
         corpus = corpus._replace(split=corpus.split.without_spare())
     methods = {

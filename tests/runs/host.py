@@ -4,8 +4,10 @@ import contextlib
 import functools
 import json
 import os
+import shutil
 import signal
 import sys
+from pathlib import Path
 from unittest import mock
 
 import jax
@@ -74,6 +76,10 @@ def main(mode, corpus, *flags):
         if flags:
             trainer.train(tiny("logistic", corpus), "pooled")
             seen["unlike"] = refused(tiny("erm", corpus, seed=jax.process_index()), "unlike")
+            Path("elsewhere").mkdir()
+            Path("elsewhere", "run.json" if jax.process_index() else ".none").touch()
+            seen["renumbered"] = refused(tiny("erm", corpus), "elsewhere")
+            shutil.rmtree("elsewhere")
             seen["taken"] = refused(tiny("erm", corpus), "ranked")
     print(json.dumps(seen))
 

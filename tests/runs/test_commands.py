@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -52,6 +53,20 @@ def test_one_and_two_devices_agree_and_a_moved_run_predicts_alike(tmp_path):
     labels = [(tmp_path / out / "labels.csv").read_text() for out in ("before", "after")]
     assert labels[0] == labels[1]
     assert labels[0].startswith("item,labels\n000,")
+
+
+def test_a_compiled_program_that_was_cut_short_is_replaced(tmp_path, monkeypatch):
+    for name in ("JAX_COMPILATION_CACHE_DIR", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("MADJAX_CACHE", str(tmp_path))
+    code = "from madjax import cli; cli.run(lambda: __import__('jax').numpy.sin(1.0))"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    [entry] = tmp_path.glob("compiled/jit_sin-*")
+    os.truncate(entry, 20)
+    assert not subprocess.run([sys.executable, "-c", code], capture_output=True).stderr.count(
+        b"cache"
+    )
+    assert entry.stat().st_size > 20
 
 
 def test_a_save_that_fails_names_the_path_and_the_cause(tmp_path):

@@ -13,9 +13,11 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from jax._src import distributed
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from madjax import hosts
+from madjax.errors import InputError
 from tests.runs.host import train_all
 from tests.support import command, make_corpus, refusal
 
@@ -129,6 +131,34 @@ def test_a_refusal_reaches_every_host(two_hosts):
     for host in two_hosts[1]:
         assert host.seen["unlike"].startswith("the hosts differ in their config or corpus")
         assert host.seen["taken"].startswith("on host 0: ranked: holds a different run")
+        assert "is on host 1, and host 0 cannot see it" in host.seen["renumbered"]
+
+
+@pytest.mark.parametrize(
+    ("environment", "visible"),
+    [
+        ({"SLURM_NTASKS": "2"}, "all"),
+        ({"SLURM_NTASKS": "8"}, "1"),
+        ({"SLURM_NTASKS": "8", "CUDA_VISIBLE_DEVICES": "3"}, "all"),
+    ],
+)
+def test_under_slurm_a_nodes_one_process_takes_all_its_gpus(environment, visible, monkeypatch):
+    """Runs JAX's own detection, up to where it would open a connection."""
+
+    def stop(*_, **__):
+        raise ValueError("no connection")
+
+    job = {"JOB_ID": "1", "STEP_NODELIST": "127.0.0.1", "STEP_NUM_NODES": "2"}
+    job |= {"PROCID": "1", "LOCALID": "1"}
+    for name, value in ({f"SLURM_{k}": v for k, v in job.items()} | environment).items():
+        monkeypatch.setenv(name, value)
+    updates = {"jax_cuda_visible_devices": "all"}
+    monkeypatch.setattr(jax.config, "update", updates.__setitem__)
+    monkeypatch.setattr(distributed._jax, "get_distributed_runtime_client", stop)
+    monkeypatch.setattr(jax.distributed, "initialize", distributed.State().initialize)
+    with pytest.raises(InputError, match="no connection"), hosts.joined(None, None, None):
+        pass
+    assert updates["jax_cuda_visible_devices"] == visible
 
 
 @pytest.mark.parametrize(
