@@ -43,4 +43,6 @@ def test_selection_matches_a_plain_sort(losses, says_yes, size, epoch):
         (co_teaching_plus, disputed if epoch >= 1 and disputed else everyone),
     ):
         kept = select(losses, logits, present, np.int32(epoch))
-        assert [list(np.flatnonzero(mask)) for mask in kept] == peer_picks(losses, pool, epoch)
+        whole = select is co_teaching_plus and epoch >= 1 and not disputed
+        expected = [list(everyone)] * 2 if whole else peer_picks(losses, pool, epoch)
+        assert [list(np.flatnonzero(mask)) for mask in kept] == expected
