@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from madjax import cli
+from madjax.data_tools.extract import needing_media, training_line
+from madjax.data_tools.streams import possible_streams
 from madjax.errors import InputError
 from madjax.questions import RATING
 
@@ -30,26 +32,26 @@ def main() -> None:
     from madjax.corpus.writing import check_new, write_corpus
 
     check_new(flags.corpus)
-    try:
+    with needing_media():
         utterances, annotations, arrays, layout = _load(flags)
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error}; reading recordings needs madjax's [media] extra") from error
     _write_layout(flags.corpus, layout)
     if flags.form == "recordings":
-        from madjax.corpus.elan.textgrid import textgrid_files
-        from madjax.corpus.elan.writing import elan_files
+        from madjax.corpus.elan import tier_files
         from madjax.files import write_whole
 
-        files = elan_files(flags.corpus, utterances, flags.corpus / "elan")
-        if flags.textgrid:
-            files |= textgrid_files(flags.corpus, utterances, flags.corpus / "textgrid")
-        for path, content in files.items():
+        formats = ["elan", *["textgrid"] * flags.textgrid]
+        for path, content in tier_files(formats, flags.corpus, utterances, flags.corpus).items():
             write_whole(path, content)
     write_corpus(flags.corpus, utterances, annotations, arrays, f"{flags.form}'s own features")
     votes = "" if annotations is None else f" and {len(annotations):,} votes"
     print(f"Wrote {len(utterances):,} items{votes} to {flags.corpus}")
-    if {"audio", "video"} & set(utterances.columns):
-        print(f"Next: python -m madjax.data_tools.extract {flags.corpus}")
+    if arrays:
+        print(f"Next: {training_line(flags.corpus)}")
+    elif possible_streams(utterances):
+        print(f"Next: {cli.command_line('extract', flags.corpus)}")
+    elif annotations is not None:
+        out = f"--out={flags.corpus / 'aggregated'}"
+        print(f"Next: {cli.command_line('aggregate', flags.corpus, out)}")
 
 
 def _load(flags: argparse.Namespace) -> "Imported":

@@ -7,6 +7,8 @@ it was made with until a flag changes them.
 import argparse
 import logging
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -72,8 +74,9 @@ def main() -> None:
             raise InputError(f"--arrays={argument}: write it as --arrays=NAME=FILE.npz")
         files[name].append(Path(path).expanduser())
 
-    from madjax.corpus.utterances import read_utterances
+    from madjax.corpus.utterances import ANNOTATIONS, read_utterances
     from madjax.data_tools.arrays import store_arrays
+    from madjax.tables import find_table
 
     utterances = read_utterances(flags.corpus)
     for name, paths in files.items():
@@ -81,6 +84,11 @@ def main() -> None:
         store_arrays(flags.corpus, list(utterances["item"]), name, paths, encoder)
     if not files:
         encode(flags.corpus, utterances, flags.streams or "*", flags.like, overrides)
+    if flags.like and not flags.streams:
+        words = flags.like, flags.corpus, f"--out={flags.corpus / 'predictions'}"
+        print(f"Next: {cli.command_line('predict', *words)}")
+    elif find_table(flags.corpus / ANNOTATIONS).exists():
+        print(f"Next: {training_line(flags.corpus)}")
 
 
 def encode(
@@ -104,7 +112,7 @@ def encode(
     for field in overrides:
         if field.partition(".")[0] not in map(KINDS.get, names):
             raise InputError(f"--config.{field} changes nothing: the streams are {some_of(names)}")
-    try:
+    with needing_media():
         from madjax.data_tools.encoders.pretrained import asked_precision
         from madjax.data_tools.extraction import extract_streams
         from madjax.data_tools.readers import load_reader
@@ -114,8 +122,6 @@ def encode(
         precision = "" if like else asked_precision()
         settings = {name: stream_settings(name, known, overrides, precision) for name in names}
         readers = {name: load(KINDS[name], **settings[name]) for name in names}
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error}; encoding needs madjax's [media] extra") from error
 
     faults = extract_streams(corpus, utterances, readers)
     items = defaultdict(list)
@@ -125,6 +131,18 @@ def encode(
         log.error("%s of item %s: %s", stream, some_of(failed, 20), fault)
     if faults:
         raise InputError(f"{corpus}: {len(faults)} clips failed, as listed; the others are stored")
+
+
+@contextmanager
+def needing_media() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error}; this needs madjax's [media] extra") from error
+
+
+def training_line(corpus: Path) -> str:
+    return cli.command_line("train", "--config=experiments/best.py", f"--config.data={corpus}")
 
 
 def _prepare_like(run: Path, corpus: Path, utterances: "pd.DataFrame") -> dict[str, "Encoder"]:

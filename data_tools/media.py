@@ -16,18 +16,7 @@ from madjax.errors import InputError
 SLACK_SECONDS = 0.25
 LONGEST_SECONDS = 1800  # of one utterance, which is held in memory
 
-# By which recordings are told from the other files of a folder.
-_SUFFIXES = (
-    *("wav", "flac", "mp3", "m4a", "aac", "ogg", "oga", "opus", "aif", "aiff", "wma", "sph", "amr"),
-    *("caf", "mka", "mp4", "m4v", "mov", "mkv", "webm", "avi", "mpg", "mpeg", "mts", "m2ts", "wmv"),
-    *("flv", "ogv", "3gp", "mxf"),
-)
-
 Kind = Literal["audio", "video"]
-
-
-def is_recording(path: Path) -> bool:
-    return path.suffix[1:].lower() in _SUFFIXES
 
 
 @contextmanager
@@ -60,7 +49,7 @@ def chosen_track(container: InputContainer, kind: Kind, number: int, path: Path)
         column = "audio_track" if kind == "audio" else "video_track or listener_video_track"
         raise InputError(
             f"{path}: has {len(found)} {kind} tracks; say which is meant, from 1, in a column "
-            f"{column}"
+            f"{column} (for convert elan, of --recordings)"
         )
     return readable[0]
 
@@ -73,6 +62,12 @@ def origin(container: InputContainer) -> float:
 def kinds(path: Path) -> list[Kind]:
     with open_recording(path) as container:
         return [kind for kind in get_args(Kind) if tracks(container, kind)]
+
+
+def count_tracks(path: Path, kind: Kind) -> int:
+    """Of those that can be decoded."""
+    with open_recording(path) as container:
+        return sum(bool(track.codec_context) for track in tracks(container, kind))
 
 
 def track_end(path: Path, kind: Kind, number: int = 0) -> float:

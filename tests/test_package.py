@@ -22,7 +22,8 @@ LAYERS = [
     {"learners"},
     {"runs"},
     {"reports"},
-    {"train", "predict", "report", "aggregate", "simulate", "data_tools"},
+    {"data_tools"},
+    {"train", "predict", "report", "aggregate", "simulate"},
     {"experiments", "__main__"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}

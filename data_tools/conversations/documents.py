@@ -11,6 +11,7 @@ from madjax.corpus.elan.textgrid import is_textgrid, read_textgrid
 from madjax.corpus.elan.tiers import MODEL
 from madjax.data_tools.conversations.patterns import Patterns
 from madjax.data_tools.conversations.rules import Rules
+from madjax.data_tools.folders import files_in
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
@@ -31,11 +32,6 @@ class File(NamedTuple):
     speaker: str  # the {speaker} of its path
     spoken: list[tuple[Tier, str]]  # utterance tiers, each with its {speaker}
     labelled: list[LabelTier]
-
-
-def files_in(folder: Path) -> list[Path]:
-    """With its subfolders. macOS leaves a hidden twin of each file on a shared drive."""
-    return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
 
 
 def read_files(source: Path, rules: Rules) -> dict[str, list[File]]:

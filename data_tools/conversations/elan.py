@@ -1,7 +1,7 @@
 """Makes a corpus's tables from .eaf files or TextGrids with tiers of utterances and annotators."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,12 +14,13 @@ from madjax.corpus.elan.textgrid import is_textgrid
 from madjax.corpus.splits import SPLITS, split_by_rank
 from madjax.data_tools.conversations import links, participants
 from madjax.data_tools.conversations.annotators import Speaker
-from madjax.data_tools.conversations.documents import File, files_in, read_files
+from madjax.data_tools.conversations.documents import File, read_files
 from madjax.data_tools.conversations.participants import Participant
 from madjax.data_tools.conversations.pauses import without_pauses
 from madjax.data_tools.conversations.rules import Rules
 from madjax.data_tools.conversations.votes import collect_votes
 from madjax.data_tools.corpora import Imported
+from madjax.data_tools.folders import files_in
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def read_elan(source: Path, corpus: Path, rules: Rules) -> Imported:
         raise InputError(f"{rules.recordings}: has no row for conversation {name!r}")
     conversations = conversations if listed else _with_speakers_named(conversations)
     speakers = {name: _speakers(files, listed.get(name)) for name, files in conversations.items()}
-    nearby = links.Nearby(files_in(source) if source.is_dir() else list(source.parent.iterdir()))
+    nearby = links.Nearby(files_in(source) if source.is_dir() else files_in(source.parent, "*"))
     rows = []
     for name, files in tqdm(conversations.items(), "reading", leave=False, disable=None):
         people = _people(name, files, speakers[name], listed.get(name, []), nearby)
@@ -80,10 +81,17 @@ def _with_speakers_named(conversations: dict[str, list[File]]) -> dict[str, list
             name: [file._replace(speaker=name) for file in own]
             for name, own in conversations.items()
         }
-    log.warning(
-        "Tiers without a participant name their speaker, who counts as one person in all "
-        "conversations. If that is wrong, fill in ELAN's participant field or use --recordings."
+    unnamed = (
+        {field or tier.name for file in own for tier, field in file.spoken if not tier.participant}
+        for own in conversations.values()
     )
+    uses = Counter(name for names in unnamed for name in names)
+    if recurring := sorted(name for name in uses if uses[name] > 1):
+        log.warning(
+            "Each of %s counts as one person in all conversations. If these are roles, name the "
+            "people in ELAN's participant field or in --recordings.",
+            some_of(recurring),
+        )
     return conversations
 
 

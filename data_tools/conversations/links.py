@@ -14,6 +14,7 @@ from madjax.corpus.utterances import parse_channel, parse_track
 from madjax.data_tools import media
 from madjax.data_tools.conversations.participants import Participant, Track
 from madjax.data_tools.conversations.patterns import plain
+from madjax.data_tools.folders import is_recording
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
@@ -53,9 +54,8 @@ class Nearby:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._with_grids = {path.parent for path in paths if is_textgrid(path)}
         self._by_name = defaultdict(list)
-        for path in filter(media.is_recording, paths):
-            if not path.name.startswith("."):
-                self._by_name[_key(path.stem)].append(path)
+        for path in filter(is_recording, paths):
+            self._by_name[_key(path.stem)].append(path)
 
     def links(self, grid: Path, conversation: str, speakers: Collection[str]) -> list[Link]:
         """They lie beside it, or else in a folder that has no TextGrids of its own."""

@@ -95,7 +95,9 @@ def utterance_rows(
         others = [other for other in people if other.speaker != person.speaker]
         tracks = person.audio, person.video, others[0].video if len(others) == 1 else None
         for start, end, text in turns.get(person.speaker, ()):
-            item = f"{conversation}_{person.speaker}_{round(start * 1000):08}"
+            item = "_".join(
+                filter(None, [conversation, person.speaker, f"{round(start * 1000):08}"])
+            )
             cells = item, person.speaker, conversation, f"{start:.3f}", f"{end:.3f}", text
             rows.append(dict(zip(_WRITTEN, cells, strict=False)) | dict(person.details))
             for column, track in zip(_RECORDINGS, tracks, strict=True):

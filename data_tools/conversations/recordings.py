@@ -2,15 +2,16 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 from tqdm import tqdm
 
 from madjax.corpus.elan.reading import Mark
+from madjax.data_tools import media
 from madjax.data_tools.conversations import participants
-from madjax.data_tools.conversations.participants import Participant
+from madjax.data_tools.conversations.participants import Participant, Track
 from madjax.data_tools.conversations.voices import find_turns, listen
 from madjax.errors import InputError
 from madjax.tables import find_table
@@ -20,8 +21,6 @@ log = logging.getLogger(__name__)
 
 def cut_recordings(source: Path, corpus: Path, pause: float) -> pd.DataFrame:
     """`source` is the table of participants, or a folder that holds it as conversations.csv."""
-    if not 0 < pause <= 10:
-        raise InputError("--pause must be above 0 and at most 10 seconds")
     source = find_table(source / "conversations.csv") if source.is_dir() else source
     conversations = participants.read_participants(source)
     for name, people in conversations.items():
@@ -33,12 +32,39 @@ def cut_recordings(source: Path, corpus: Path, pause: float) -> pd.DataFrame:
                 f"{source}: two people in {name!r} share a sound track; say who is left and who is "
                 "right in a column 'channel', or give each their 'audio_track'"
             )
+    return _cut(conversations, source, corpus, pause)
+
+
+def cut_each(
+    recordings: Mapping[str, Path], source: Path, corpus: Path, pause: float
+) -> pd.DataFrame:
+    """Each recording, by its name, is a conversation with one speaker, who has none."""
+    conversations = {}
+    for name, path in recordings.items():
+        sounds, pictures = (media.count_tracks(path, kind) for kind in ("audio", "video"))
+        if not sounds:
+            raise InputError(f"{path}: has no sound in which to find the speech")
+        if max(sounds, pictures) > 1:
+            raise InputError(
+                f"{path}: has several tracks; say which is meant in a table with the columns "
+                "conversation, speaker, audio or video, and audio_track or video_track"
+            )
+        conversations[name] = [Participant("", Track(path), Track(path) if pictures else None)]
+    return _cut(conversations, source, corpus, pause)
+
+
+def _cut(
+    conversations: Mapping[str, Sequence[Participant]], source: Path, corpus: Path, pause: float
+) -> pd.DataFrame:
+    if not 0 < pause <= 10:
+        raise InputError("--pause must be above 0 and at most 10 seconds")
     rows = []
     for name, people in tqdm(conversations.items(), "listening", leave=False, disable=None):
         turns = _turns(people, pause, f"{source}, conversation {name!r}")
         for person in people:
             if not turns.get(person.speaker):
-                log.warning("%s: no speech of %r was found.", name, person.speaker)
+                whose = person.speaker and f" of {person.speaker!r}"
+                log.warning("%s: no speech%s was found.", name, whose)
         rows += participants.utterance_rows(corpus, name, people, turns)
     return participants.utterance_table(rows, source)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from madjax.answers.layout import read_layout
 from madjax.errors import InputError
 from madjax.tables import find_table, read_table
 from madjax.tables.numbers import as_number, why_no_number
@@ -67,7 +68,9 @@ def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
     """One row per item, indexed by row number. Every `required` column is there and filled."""
     path = find_table(corpus / UTTERANCES)
     tracks = [name for column in STREAM_COLUMNS.values() for name in track_columns(column)]
-    table = read_table(path, ["item", *required], [*_OPTIONAL, *tracks])
+    table = read_table(
+        path, ["item", *required], [*_OPTIONAL, *tracks], encoding=read_layout(corpus).encoding
+    )
     if table.empty:
         raise InputError(f"{path}: there are no utterances")
     for column in ("item", *required):
@@ -80,7 +83,7 @@ def read_utterances(corpus: Path, required: Sequence[str] = ()) -> pd.DataFrame:
 
 def with_decimal_points(table: pd.DataFrame) -> pd.DataFrame:
     """Settles a time such as 1,500 where another, such as 0,5, shows the comma to be decimal."""
-    times = {n: table[n] for n in table if n in ("start", "end") or n.endswith("_offset")}
+    times = {n: table[n] for n in table.columns if n in ("start", "end") or n.endswith("_offset")}
     decimal = r"-?(?:\d+,(?:\d\d?|\d{4,})|(?:0|\d{4,}),\d{3})"
     if any(cells.str.fullmatch(decimal).any() for cells in times.values()):
         pointed = {

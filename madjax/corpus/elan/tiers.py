@@ -43,7 +43,7 @@ def predicted_tiers(
     return [
         tier
         for prefix, values in answers.items()
-        for tier in _by_speaker(prefix, rows, rows["item"].map(values), MODEL, taken)
+        for tier in _by_speaker(prefix, rows, rows["item"].map(values).fillna(""), MODEL, taken)
     ]
 
 
