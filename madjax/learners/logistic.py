@@ -1,120 +1,115 @@
-"""Logistic regression, and the baseline that applies it to each stream's mean frame."""
+"""The linear baseline on each stream's mean frame: logistic, softmax or ridge regression."""
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-import scipy  # Loads its optimisers on first use, which prediction never makes.
-from scipy.special import expit
 
-from madjax.learners import contract
-from madjax.learners.summaries import Utterances, summarise
-from madjax.questions import Question
+from madjax.learners.contract import Learner, Model, Scores, Setting, Training, Utterances
+from madjax.learners.linear import Examples, Likelihood, apply_linear, fit_linear, loss
+from madjax.learners.numerics import compiled, rounded_up
+from madjax.learners.summaries import Summaries, shared_summaries
+from madjax.questions import RATING, Question, spans
+from madjax.types import Array, Scaling
 
-_PENALTIES = 10 ** np.arange(4, -0.5, -0.5)
+_PENALTIES = 10 ** np.arange(4, -0.5, -0.5, dtype=np.float32)
 _FEATURE_LIMIT = 10.0  # in standard deviations, as for the transformer
-
-
-def fit_logistic(
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    penalty: np.ndarray | float,
-    offsets: np.ndarray | float = 0.0,
-) -> np.ndarray:
-    """Weights [width + 1, K], the last row being intercepts, with a Gaussian prior on the others.
-
-    `penalty` is that prior's precision, and broadcasts to [width, K]. `offsets` add to the logits.
-    """
-    inputs = np.column_stack([inputs, np.ones(len(inputs))]).astype(np.float64)
-    shape = inputs.shape[1], targets.shape[1]
-    # A weak prior on the intercepts keeps them finite for a class that is always, or never, given.
-    precision = np.vstack([np.broadcast_to(penalty, (shape[0] - 1, shape[1])), [0.01] * shape[1]])
-    # Solving in units of each weight's curvature saves most of the iterations.
-    unit = (np.outer((inputs**2).sum(axis=0), targets.var(axis=0)) + precision) ** -0.5
-
-    def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = flat.reshape(shape) * unit
-        logits = inputs @ weights + offsets
-        value = (np.logaddexp(0, logits) - targets * logits).sum()
-        gradient = inputs.T @ (expit(logits) - targets) + precision * weights
-        return value + (precision * weights**2).sum() / 2, (gradient * unit).ravel()
-
-    best = scipy.optimize.minimize(cost, np.zeros(unit.size), jac=True, method="L-BFGS-B")
-    return best.x.reshape(shape) * unit
-
-
-def apply_logistic(inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return inputs @ weights[:-1] + weights[-1]
-
-
-class Baseline(NamedTuple):
-    mean: np.ndarray  # [width]
-    factor: np.ndarray  # [width]
-    weights: np.ndarray  # [width + 1, K]
-
-
-def fit_baseline(
-    utterances: Utterances,
-    train: np.ndarray,
-    targets: np.ndarray,
-    val: np.ndarray,
-    val_truth: np.ndarray,
-) -> Baseline:
-    """Eases the penalty for as long as the loss on val falls."""
-    pooled = _means(utterances, train).astype(np.float64)
-    mean, spread = np.nanmean(pooled, axis=0), np.nanstd(pooled, axis=0)
-    factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30)
-    inputs, held_out = (_standardised(x, mean, factor) for x in (pooled, _means(utterances, val)))
-    fits: list[tuple[float, np.ndarray]] = []
-    for penalty in _PENALTIES:
-        weights = fit_logistic(inputs, targets, penalty)
-        logits = apply_logistic(held_out, weights)
-        loss = (np.logaddexp(0, logits) - val_truth * logits).sum()
-        if fits and loss > fits[-1][0]:
-            break
-        fits.append((loss, weights))
-    return Baseline(mean, factor, fits[-1][1])
-
-
-def baseline_logits(model: Baseline, utterances: Utterances, items: np.ndarray) -> np.ndarray:
-    inputs = _standardised(_means(utterances, items), model.mean, model.factor)
-    return apply_logistic(inputs, model.weights)
-
-
-def _means(utterances: Utterances, items: np.ndarray) -> np.ndarray:
-    names = [f"{index}.mean" for index in range(len(utterances.streams))]
-    return np.hstack(list(summarise(utterances, items, names).values()))
-
-
-def _standardised(values: np.ndarray, mean: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    return np.nan_to_num((values - mean) * factor).clip(-_FEATURE_LIMIT, _FEATURE_LIMIT)
+_ROWS = 512
 
 
 class Options(NamedTuple):
-    """It has no settings."""
+    """It has no settings. Each question's penalty is chosen on val."""
 
 
-def _fit_learner(
-    options: Options,
-    utterances: contract.Utterances,
-    training: contract.Training,
-    setting: contract.Setting,
-) -> contract.Model:
-    listed = Utterances(list(utterances.streams.values()), utterances.context)
-    targets, truth = (
-        np.nan_to_num(y).astype(float) for y in (training.targets, setting.val_targets)
+def fit(options: Options, utterances: Utterances, training: Training, setting: Setting) -> Model:
+    summaries = shared_summaries(utterances, setting)
+    train, val = (_means(summaries, items) for items in (training.items, setting.val_items))
+    scaling = fit_scaling(train)
+    weights = [
+        fit_question(
+            Likelihood.of(question),
+            scaling,
+            (train, _filled(training.targets[:, span])),
+            (val, _filled(setting.val_targets[:, span])),
+        )
+        for question, span in spans(training.questions)
+    ]
+    return Model(jax.device_get(scaling._asdict()) | {"weights": np.hstack(weights)})
+
+
+def predict(
+    model: Model, questions: tuple[Question, ...], utterances: Utterances, items: np.ndarray
+) -> Scores:
+    summaries, weights = Summaries(utterances), model.arrays["weights"]
+    scaling = Scaling(model.arrays["mean"], model.arrays["factor"])
+    values = np.zeros((len(items), weights.shape[1]), np.float32)
+    for start in range(0, len(items), _ROWS):
+        some = items[start : start + _ROWS]
+        found = _values(scaling, weights, _means(summaries, some))
+        values[start : start + _ROWS] = np.asarray(found)[: len(some)]
+    return Scores(values)
+
+
+LEARNER = Learner(Options, fit, predict)
+
+
+@compiled
+def fit_scaling(values: Array) -> Scaling:
+    """Of each column, leaving out NaN. A constant column gets the factor 0."""
+    # Squares of raw features can overflow float32.
+    size = jnp.maximum(jnp.nanmax(jnp.abs(values), axis=0), 1e-30)
+    mean, spread = (size * f(values / size, axis=0) for f in (jnp.nanmean, jnp.nanstd))
+    varies = (jnp.nanmax(values, axis=0) > jnp.nanmin(values, axis=0)) & (spread > 1e-30)
+    return Scaling(jnp.nan_to_num(mean), jnp.where(varies, 1 / spread, 0))
+
+
+@partial(compiled, static_argnums=0)
+def fit_question(
+    likelihood: Likelihood, scaling: Scaling, train: tuple[Array, Array], val: tuple[Array, Array]
+) -> jax.Array:
+    """Eases the penalty for as long as the loss on val falls. Each part is inputs and targets."""
+    centre, scale = 0.0, 1.0
+    if likelihood.kind == RATING:
+        centre, scale = jnp.nanmean(train[1]), jnp.nanstd(train[1]) + 1e-12
+    seen, held_out = (
+        Examples(
+            _standardised(scaling, x), jnp.nan_to_num((y - centre) / scale), ~jnp.isnan(y[:, 0])
+        )
+        for x, y in (train, val)
     )
-    model = fit_baseline(listed, training.items, targets, setting.val_items, truth)
-    return contract.Model(model._asdict())
+    zero = jnp.zeros((len(scaling.mean) + 1, train[1].shape[1]))
+
+    def ease(best: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        turn, least, weights = best
+        tried = fit_linear(likelihood, seen, jnp.asarray(_PENALTIES)[turn], zero)
+        found = loss(likelihood, tried, held_out)
+        falls = found <= least
+        return jnp.where(falls, turn + 1, len(_PENALTIES)), found, jnp.where(falls, tried, weights)
+
+    start = jnp.int32(0), jnp.float32(jnp.inf), zero
+    weights = jax.lax.while_loop(lambda best: best[0] < len(_PENALTIES), ease, start)[2]
+    return (scale * weights).at[-1].add(centre)
 
 
-def _predict_learner(
-    model: contract.Model,
-    questions: tuple[Question, ...],
-    utterances: contract.Utterances,
-    items: np.ndarray,
-) -> contract.Scores:
-    listed = Utterances(list(utterances.streams.values()), utterances.context)
-    return contract.Scores(baseline_logits(Baseline(**model.arrays), listed, items))
+@compiled
+def _values(scaling: Scaling, weights: Array, means: Array) -> jax.Array:
+    return apply_linear(weights, _standardised(scaling, means))
 
 
-LEARNER = contract.Learner(Options, _fit_learner, _predict_learner)
+def _standardised(scaling: Scaling, values: Array) -> jax.Array:
+    return jnp.nan_to_num((values - scaling.mean) * scaling.factor).clip(
+        -_FEATURE_LIMIT, _FEATURE_LIMIT
+    )
+
+
+def _means(summaries: Summaries, items: np.ndarray) -> np.ndarray:
+    names = [f"{index}.mean" for index in range(len(summaries.streams))]
+    return _filled(np.hstack(list(summaries.views(items, names).values())))
+
+
+def _filled(rows: np.ndarray) -> np.ndarray:
+    """Padded with rows of NaN, which count as missing."""
+    missing = rounded_up(len(rows), _ROWS) - len(rows)
+    return np.pad(rows.astype(np.float32), [(0, missing), (0, 0)], constant_values=np.nan)

@@ -1,104 +1,101 @@
-"""Turns ragged streams into views: named, fixed-width summaries of each utterance."""
+"""Reads ragged streams into views: named, fixed-width summaries of each utterance."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from functools import lru_cache, partial
+from typing import TypeAlias
 
 import numpy as np
-from scipy.special import ndtri
 
-from madjax.types import Context, Ragged
+from madjax.learners.contract import Setting, Utterances
+from madjax.types import Ragged
 
 Views: TypeAlias = dict[str, np.ndarray]  # "STREAM.KIND" to [items, width]
 
-_QUANTILES = 128
 # An utterance's edges hold little of what is said, and so much of who says it and where.
-_OF_FRAMES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "mean": lambda frames: frames.mean(axis=0, dtype=np.float64),
-    "spread": lambda frames: frames.std(axis=0, dtype=np.float64),
-    "first": lambda frames: frames[0],
-    "last": lambda frames: frames[-1],
-}
-OF_CONTEXT = ("previous", "next", "around", "progress")
-
-
-class Utterances(NamedTuple):
-    """All that a pooled learner sees at test time."""
-
-    streams: Sequence[Ragged]
-    context: Context
-
-
-def rows_of(views: Views, rows: np.ndarray) -> Views:
-    return {name: view[rows] for name, view in views.items()}
+_OF_FRAMES = ("mean", "spread", "first", "last")
+_OF_NEIGHBOURS = ("previous", "next", "around")
+_KEPT_BYTES = 2**27  # of mean frames, and as many of the other summaries
 
 
 def view_names(utterances: Utterances, items: np.ndarray, context: bool) -> list[str]:
-    """The views that can tell `items` apart."""
+    """The views that can tell `items` apart, in the order of their names."""
     context = context and not utterances.context.lone[items].all()
-    return [
+    names = [
         f"{index}.{kind}"
-        for index, stream in enumerate(utterances.streams)
+        for index, stream in enumerate(utterances.streams.values())
         for kind in (
             *((*_OF_FRAMES, "length") if stream.length[items].max() > 1 else ("mean",)),
-            *(OF_CONTEXT[:-1] if context else ()),
+            *(_OF_NEIGHBOURS if context else ()),
         )
-    ] + ["0.progress"] * context
+    ]
+    return sorted(names + ["0.progress"] * context)
 
 
-def summarise(utterances: Utterances, items: np.ndarray, names: Sequence[str]) -> Views:
-    """A row is NaN where the utterance lacks the stream."""
-    views: Views = {}
-    for index, stream in enumerate(utterances.streams):
-        kinds = [name.partition(".")[2] for name in names if name.startswith(f"{index}.")]
-        found = _of_frames(stream, items, [kind for kind in kinds if kind in _OF_FRAMES])
-        found["length"] = stream.length[items, None].astype(np.float32)
-        if "around" in kinds:
-            found |= _of_context(stream, utterances.context, items)
-        views |= {f"{index}.{kind}": found[kind] for kind in kinds}
-    return views
+def reads_context(view: str) -> bool:
+    return view.endswith((*_OF_NEIGHBOURS, "progress"))
 
 
-def _of_frames(stream: Ragged, items: np.ndarray, kinds: Sequence[str]) -> Views:
-    views = np.full((len(kinds), len(items), stream.values.shape[1]), np.nan, np.float32)
-    for row in np.flatnonzero(stream.length[items]):
-        frames = np.asarray(stream.item(items[row]))
-        views[:, row] = [_OF_FRAMES[kind](frames) for kind in kinds]
-    return dict(zip(kinds, views, strict=True))
+class Summaries:
+    """Keeps the latest summaries up to a bound, since neighbours and folds ask for them again."""
+
+    def __init__(self, utterances: Utterances) -> None:
+        self.streams, self._context = list(utterances.streams.values()), utterances.context
+        kept = _KEPT_BYTES // (4 * sum(stream.values.shape[1] for stream in self.streams))
+        self._means = [lru_cache(kept)(partial(_mean, stream)) for stream in self.streams]
+        self._others = [lru_cache(kept // 3)(partial(_others, stream)) for stream in self.streams]
+
+    def views(self, items: np.ndarray, names: Sequence[str]) -> Views:
+        """A row is NaN where the utterance lacks the stream."""
+        found = {"0.progress": self._context.progress[items, None].astype(np.float32)}
+        for index, stream in enumerate(self.streams):
+            kinds = {name.partition(".")[2] for name in names if name.startswith(f"{index}.")}
+            views = {
+                "mean": _stacked(self._means[index], items),
+                "length": stream.length[items, None].astype(np.float32),
+            }
+            if not kinds.isdisjoint(_OF_FRAMES[1:]):
+                others = _stacked(self._others[index], items).swapaxes(0, 1)
+                views |= dict(zip(_OF_FRAMES[1:], others, strict=True))
+            if not kinds.isdisjoint(_OF_NEIGHBOURS):
+                views |= self._of_neighbours(index, self._context.nearby[items])
+            found |= {f"{index}.{kind}": view for kind, view in views.items()}
+        return {name: found[name] for name in names}
+
+    def _of_neighbours(self, index: int, nearby: np.ndarray) -> Views:
+        means, present = (
+            _stacked(self._means[index], nearby),
+            self.streams[index].length[nearby] > 0,
+        )
+        count, middle = present.sum(axis=1, keepdims=True, dtype=np.float32), nearby.shape[1] // 2
+        total = means.sum(axis=1, where=present[..., None])
+        return {
+            "previous": means[:, middle - 1],
+            "next": means[:, middle + 1],
+            "around": total / np.where(count, count, np.nan),
+        }
 
 
-def _of_context(stream: Ragged, context: Context, items: np.ndarray) -> Views:
-    """The neighbours' mean frames."""
-    needed, place = np.unique(context.nearby[items], return_inverse=True)
-    means = _of_frames(stream, needed, ["mean"])["mean"][place]
-    middle, present = means.shape[1] // 2, (stream.length[needed] > 0)[place].sum(axis=1)
-    return {
-        "previous": means[:, middle - 1],
-        "next": means[:, middle + 1],
-        "around": np.nansum(means, axis=1)
-        / np.where(present, present, np.nan).astype("f")[:, None],
-        "progress": context.progress[items, None],
-    }
+def shared_summaries(utterances: Utterances, setting: Setting) -> Summaries:
+    """Those of the earlier folds, if there were any."""
+    memo = {} if setting.memo is None else setting.memo
+    return memo.setdefault("summaries", Summaries(utterances))
 
 
-def fit_quantiles(values: np.ndarray) -> np.ndarray:
-    """Evenly spaced order statistics [width, Q] of each feature."""
-    present = np.sort(values[~np.isnan(values[:, 0])], axis=0)
-    if not len(present):
-        return np.zeros((values.shape[1], _QUANTILES), np.float32)
-    return present[((np.arange(_QUANTILES) + 0.5) * len(present) / _QUANTILES).astype(int)].T.copy()
+def _stacked(summary: Callable[[int], np.ndarray], items: np.ndarray) -> np.ndarray:
+    rows = np.array([summary(item) for item in items.ravel().tolist()])
+    return rows.reshape(*items.shape, *rows.shape[1:])
 
 
-def normal_scores(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    """Replaces each value by the normal deviate of its rank, so that no outlier or unit matters.
+def _frames(stream: Ragged, item: int) -> np.ndarray:
+    if not stream.length[item]:
+        return np.full((1, stream.values.shape[1]), np.nan, np.float32)
+    return np.asarray(stream.item(item))
 
-    A missing value gets 0. The scale makes the mean squared distance between two rows about 1.
-    """
-    twice_rank = np.stack(
-        [
-            np.searchsorted(known, column, "left") + np.searchsorted(known, column, "right")
-            for known, column in zip(quantiles, values.T.copy(), strict=True)
-        ]
-    ).T
-    levels = ndtri((np.arange(2 * _QUANTILES + 1) + 1) / (2 * _QUANTILES + 2))
-    levels = (levels / np.sqrt(2 * len(quantiles))).astype(np.float32)
-    return np.where(np.isnan(values), 0, levels[twice_rank])
+
+def _mean(stream: Ragged, item: int) -> np.ndarray:
+    return _frames(stream, item).mean(axis=0, dtype=np.float64).astype(np.float32)
+
+
+def _others(stream: Ragged, item: int) -> np.ndarray:
+    frames = _frames(stream, item)
+    return np.array([frames.std(axis=0, dtype=np.float64), frames[0], frames[-1]], np.float32)

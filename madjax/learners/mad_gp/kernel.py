@@ -1,101 +1,124 @@
-"""The kernel of a Gaussian process over views, fitted by marginal likelihood.
+"""Step 2's kernel, and the fit of its weights by marginal likelihood.
 
 The covariance of two utterances' targets is a radial kernel on all views together, plus one on each
-view alone, plus a constant if one speaker said both.
+view alone, plus a constant if one speaker said both. V counts the views, ordered by name.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-import optax
+from jax.flatten_util import ravel_pytree
 from jax.scipy.linalg import cho_solve
 
-from madjax.learners.summaries import Views, rows_of
+from madjax.learners.numerics import compiled, lower_root
+from madjax.learners.summaries import Views
 from madjax.types import Array
 
-_STEPS, _STEP_SIZE = 40, 0.2
-_PIECE = 128
-_PRIOR_SPREAD = 1.5  # of each hyperparameter's logarithm
+_MOST_STEPS, _ENOUGH = 20, 0.05  # the second is a gain in log-likelihood
+_PRIOR_SPREAD = 1.5  # of each weight's logarithm
+# Of the logarithm of the total reach. Left free, it narrows the kernel to explain near-duplicates.
+_WIDTH_SPREAD = 0.2
 _LEAST_NOISE = 1e-3
 
 
 class Kernel(NamedTuple):
-    """Variances, for targets of variance 1. V counts the views, in the order of their names."""
+    """Variances, for targets of variance 1."""
 
     joint: Array
     reach: Array  # [V] each view's part in the joint kernel's distance
     single: Array  # [V]
     speaker: Array
     noise: Array
+    doubt: Array  # multiplies the variance that aggregation states for an item
 
 
-def _distances(left: Views, right: Views) -> jax.Array:
+class Block(NamedTuple):
+    """Items whose likelihood is worked out exactly."""
+
+    distances: Array  # [V, n, n]
+    speaker: Array  # [n] -1 for a stranger
+    targets: Array  # [n, K] centred, with variances that sum to 1
+    variance: Array  # [n]
+    real: Array  # [n]
+
+
+@compiled
+def distances(left: Views, right: Views) -> jax.Array:
     """Squared, [V, left, right]."""
-
-    def squared(a: Array, b: Array) -> jax.Array:
-        product = jnp.matmul(a, b.T, precision="highest")
-        return jnp.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * product, 0)
-
-    return jnp.stack([squared(left[name], right[name]) for name in sorted(left)])
+    return jnp.stack([_squared(left[name], right[name]) for name in left])
 
 
-def _mix(kernel: Kernel, distances: jax.Array, nearness: jax.Array) -> jax.Array:
-    total = jnp.tensordot(kernel.reach, distances, 1, precision="highest")
-    singles = jnp.tensordot(kernel.single, nearness, 1, precision="highest")
-    return kernel.joint * jnp.exp(-total) + singles
-
-
-@jax.jit
-def _covariance(kernel: Kernel, left: Views, right: Views) -> jax.Array:
-    distances = _distances(left, right)
-    return _mix(kernel, distances, jnp.exp(-distances))
-
-
-def covariance(kernel: Kernel, left: Views, right: Views) -> np.ndarray:
+@compiled
+def covariance(kernel: Kernel, left: Views, right: Views) -> jax.Array:
     """Of the evidence in two sets of utterances, [left, right]."""
-    count, right = len(next(iter(left.values()))), jax.device_put(right)
-    # Pieces of one size compile once, and stay in the cache.
-    pieces = np.resize(np.arange(count), (-(-count // _PIECE), _PIECE))
-    return np.concatenate([_covariance(kernel, rows_of(left, p), right) for p in pieces])[:count]
+    apart = [_squared(left[name], right[name]) for name in left]
+    joint = jnp.exp(-sum(kernel.reach[v] * distance for v, distance in enumerate(apart)))
+    singles = sum(kernel.single[v] * jnp.exp(-distance) for v, distance in enumerate(apart))
+    return kernel.joint * joint + singles
 
 
-@jax.jit
-def fit_kernel(views: Views, speakers: Array, targets: Array) -> Kernel:
-    """Maximises the likelihood of independent blocks of items, which lead each argument's axes.
+def noise_of(kernel: Kernel, variance: Array) -> Array:
+    return _LEAST_NOISE + kernel.noise + kernel.doubt * variance
 
-    `speakers` is one-hot, and `targets` are standardised.
-    """
-    each = jnp.full(len(views), 1 / len(views))
-    start = jax.tree.map(jnp.log, Kernel(jnp.array(0.3), each, 0.2 * each, *jnp.array([0.05, 0.6])))
-    distances = jax.vmap(_distances, out_axes=1)(views, views)
-    nearness = jnp.exp(-distances)
-    same_speaker, identity = speakers @ speakers.mT, jnp.eye(targets.shape[1])
 
-    def matrices(logs: Kernel) -> jax.Array:
-        kernel = jax.tree.map(jnp.exp, logs)
-        evidence = _mix(kernel, distances, nearness)
-        return evidence + kernel.speaker * same_speaker + (kernel.noise + _LEAST_NOISE) * identity
+@compiled
+def fit_kernel(blocks: Block, read: Array) -> Kernel:
+    """Maximises the posterior, taking the blocks as independent. Views not `read` [V] get 0."""
+    each = jnp.ones(len(read)) / read.sum()
+    start, unravel = ravel_pytree(Kernel(0.3, each, 0.2 * each, 0.05, 0.6, 1.0))
+    used = ravel_pytree(Kernel(1.0, 1.0 * read, 1.0 * read, 1.0, 1.0, 1.0))[0]
 
-    def slope(matrix: jax.Array, targets: Array) -> jax.Array:
-        """Of the negative log-likelihood of a mean class. Far cheaper than autodiff's."""
-        inverse = cho_solve((jnp.linalg.cholesky(matrix), True), identity)
-        weights = inverse @ targets
-        return (inverse - weights @ weights.T / targets.shape[1]) / 2
+    def kernel_at(logs: jax.Array) -> Kernel:
+        return unravel(used * start * jnp.exp(logs))
 
-    optimizer = optax.adam(optax.cosine_decay_schedule(_STEP_SIZE, _STEPS, 0.2), b1=0.7)
-
-    def step(_: int, carry: tuple[Kernel, optax.OptState]) -> tuple[Kernel, optax.OptState]:
-        logs, state = carry
-        matrix, pull_back = jax.vjp(matrices, logs)
-        (gradient,) = pull_back(jax.lax.map(lambda block: slope(*block), (matrix, targets)))
-        gradient = jax.tree.map(
-            lambda g, x, x0: g + (x - x0) / _PRIOR_SPREAD**2, gradient, logs, start
+    def newton(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        logs, _, steps = state
+        by_block = jax.lax.map(partial(_derivatives, kernel_at(logs)), blocks)
+        slope, information = (part.sum(axis=0) for part in by_block)
+        width, part = jax.value_and_grad(
+            lambda x: jnp.log(kernel_at(x).reach.sum()) / _WIDTH_SPREAD
+        )(logs)
+        gradient = slope + logs / _PRIOR_SPREAD**2 + width * part
+        # In logarithms the slope adds to the curvature. Its size, not its sign, is the safe part.
+        curvature = (
+            information + jnp.outer(part, part) + jnp.diag(jnp.abs(slope) / 2 + _PRIOR_SPREAD**-2)
         )
-        updates, state = optimizer.update(gradient, state)
-        return jax.tree.map(jnp.add, logs, updates), state
+        step = cho_solve((lower_root(curvature), True), gradient)
+        return logs - step / jnp.maximum(jnp.abs(step).max() / 1.5, 1), gradient @ step, steps + 1
 
-    logs, _ = jax.lax.fori_loop(0, _STEPS, step, (start, optimizer.init(start)))
-    kernel = jax.tree.map(jnp.exp, logs)
-    return kernel._replace(noise=kernel.noise + _LEAST_NOISE)
+    first = jnp.zeros_like(start), jnp.float32(jnp.inf), jnp.int32(0)
+    last = jax.lax.while_loop(lambda s: (s[1] > _ENOUGH) & (s[2] < _MOST_STEPS), newton, first)
+    return kernel_at(last[0])
+
+
+def _squared(left: Array, right: Array) -> jax.Array:
+    lengths = (left * left).sum(axis=1)[:, None] + (right * right).sum(axis=1)
+    return jnp.maximum(lengths - 2 * jnp.inner(left, right), 0)
+
+
+def _derivatives(kernel: Kernel, block: Block) -> tuple[jax.Array, jax.Array]:
+    """Of a block's negative log-likelihood, by the logarithm of each of the kernel's weights.
+
+    They are the slope, and the average information, which stands in for the curvature.
+    """
+    both, nearness = block.real[:, None] & block.real, jnp.exp(-block.distances)
+    same = both & (block.speaker[:, None] == block.speaker) & (block.speaker >= 0)
+    joint = both * kernel.joint * jnp.exp(-jnp.tensordot(kernel.reach, block.distances, 1))
+    matrix = joint + both * jnp.tensordot(kernel.single, nearness, 1) + kernel.speaker * same
+    matrix += jnp.diag(noise_of(kernel, block.variance))
+    inverse = both * cho_solve((lower_root(matrix), True), jnp.eye(len(matrix))).T
+    weights = inverse @ block.targets
+
+    # Of each derivative D of the matrix: the trace of D times the inverse, and D times the weights.
+    dense = joint[None], block.distances * joint, nearness, 1.0 * same[None]
+    diagonals = jnp.stack([block.real, block.variance])
+    traces = jnp.hstack(
+        [*(d.reshape(len(d), -1) @ inverse.ravel() for d in dense), diagonals @ jnp.diag(inverse)]
+    )
+    moved = jnp.vstack([*(d @ weights for d in dense), diagonals[..., None] * weights]).mT
+    factor = jnp.hstack([1.0, -kernel.reach, *kernel[2:]])
+    slope = factor * (traces - jnp.tensordot(moved, weights.T, 2))
+    information = jnp.outer(factor, factor) * jnp.tensordot(moved @ inverse, moved, [(1, 2)] * 2)
+    return slope / 2, information / 2

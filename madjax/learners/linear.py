@@ -1,0 +1,68 @@
+"""Linear models with a Gaussian prior: logistic, softmax or ridge, by the kind of question.
+
+Weights are [width + 1, K]. Their last row holds the intercepts.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from madjax.learners.numerics import minimise
+from madjax.questions import MULTI_LABEL, RATING, Kind, Question
+from madjax.types import Array
+
+# It keeps an intercept finite for a class that is always, or never, given.
+_INTERCEPT_PRECISION = 0.01
+
+
+class Likelihood(NamedTuple):
+    """All of a question that a compiled program depends on."""
+
+    kind: Kind
+    none: bool = False
+
+    @classmethod
+    def of(cls, question: Question) -> "Likelihood":
+        return cls(question.kind, question.none)
+
+
+class Examples(NamedTuple):
+    inputs: Array  # [N, width]
+    targets: Array  # [N, K] a rating is standardised
+    real: Array  # [N] false for padding, and where the question has no answer
+
+
+def apply_linear(weights: Array, inputs: Array) -> jax.Array:
+    return jnp.matmul(inputs, weights[:-1]) + weights[-1]
+
+
+def loss(likelihood: Likelihood, weights: Array, examples: Examples) -> jax.Array:
+    """The negative log-likelihood, summed over the examples."""
+    values, targets = apply_linear(weights, examples.inputs), examples.targets
+    if likelihood.kind == RATING:
+        each = ((values - targets) ** 2).sum(axis=1) / 2
+    elif likelihood.kind == MULTI_LABEL:
+        each = (jax.nn.softplus(values) - targets * values).sum(axis=1)
+    else:
+        answers = jnp.pad(values, [(0, 0), (0, int(likelihood.none))])
+        each = jax.nn.logsumexp(answers, axis=1) - (targets * values).sum(axis=1)
+    return each @ examples.real
+
+
+def fit_linear(likelihood: Likelihood, examples: Examples, penalty: Array, mean: Array) -> Array:
+    """The likeliest weights, given a prior `mean` and a precision `penalty` for [width, K]."""
+    inputs, targets, real = examples
+    count = jnp.maximum(real.sum(), 1)
+    precision = jnp.full(mean.shape, _INTERCEPT_PRECISION).at[:-1].set(penalty)
+    variance = real @ (targets - real @ targets / count) ** 2 / count
+    # Solving in units of each weight's curvature saves most of the iterations.
+    unit = (
+        jnp.outer(jnp.append(real @ inputs**2, count), variance + 1 / count) + precision
+    ) ** -0.5
+
+    def cost(scaled: jax.Array) -> jax.Array:
+        away = scaled * unit
+        return loss(likelihood, mean + away, examples) + (precision * away**2).sum() / 2
+
+    return mean + unit * minimise(cost, jnp.zeros(mean.shape))

@@ -1,0 +1,144 @@
+"""Which items each step reads, in which folds, and in arrays of which sizes.
+
+A row is a place in `Training.items`. Sizes are few and fixed, so that questions, folds and
+corpora share compiled programs.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from madjax.errors import InputError
+from madjax.learners.contract import Setting, Training, Utterances
+from madjax.learners.mad_gp.options import Options
+from madjax.learners.numerics import padded, rounded_up
+from madjax.learners.summaries import reads_context, view_names
+from madjax.questions import Question, spans
+
+CHUNK = 128  # rows read at a time
+MAIN, LONE = "main", "lone"
+_MOST_SPEAKERS, _FEWEST_ITEMS = 1000, 3  # other speakers count as strangers
+_MOST_HELD_OUT = 16_384
+_FEWEST_LONE = 0.2  # the share of lone training items at which one model serves both kinds
+
+Step = TypeVar("Step")
+
+
+class Plan(NamedTuple):
+    views: list[str]
+    order: np.ndarray  # [N] the rows, shuffled
+    fold: np.ndarray  # [N]
+    folds: int
+    speaker: np.ndarray  # [N] among those who can be recognised; -1 for the rest
+    speakers: int  # S, padded
+    size: int  # N, padded
+    landmarks: np.ndarray  # [M] rows, repeated as padding
+
+
+class Task(NamedTuple):
+    """A question, to be answered from some of the views."""
+
+    question: Question
+    views: list[str]
+    rows: np.ndarray  # those with an answer, shuffled
+    targets: np.ndarray  # [N, K] these three are `Training`'s, for the question's columns
+    shares: np.ndarray
+    variance: np.ndarray
+
+
+class Chunk(NamedTuple):
+    rows: np.ndarray  # [CHUNK] all of one fold, and repeated as padding
+    real: np.ndarray  # [CHUNK] false for padding
+    fold: int
+
+
+def make_plan(
+    options: Options, utterances: Utterances, training: Training, setting: Setting
+) -> Plan:
+    rng, count = np.random.default_rng(setting.seed), len(training.items)
+    order = rng.permutation(count)
+    # Units are dealt out speaker by speaker, so that every fold has its share of each.
+    _, first, unit = np.unique(training.unit, return_index=True, return_inverse=True)
+    turn = np.lexsort((rng.random(len(first)), training.speaker[first])).argsort()
+
+    items = np.bincount(training.speaker)
+    known = min(_MOST_SPEAKERS, (items >= _FEWEST_ITEMS).sum())
+    known *= options.speakers and np.count_nonzero(items) > 1
+    rank = np.argsort(-items, kind="stable").argsort()[training.speaker]
+    # The run's own folds differ in size, so all are padded to the whole corpus.
+    size = rounded_up(count if setting.asked is None else len(utterances.context.progress), CHUNK)
+    return Plan(
+        views=view_names(utterances, training.items, options.context),
+        order=order,
+        fold=turn[unit] % options.inner_folds,
+        folds=options.inner_folds,
+        speaker=np.where(rank < known, rank, -1).astype(np.int32),
+        speakers=rounded_up(int(known), 32),
+        size=size,
+        landmarks=np.resize(order, min(size, options.landmarks)),
+    )
+
+
+def make_tasks(
+    plan: Plan, utterances: Utterances, training: Training, setting: Setting
+) -> dict[str, Task]:
+    """By "QUESTION.main". If few items lack neighbours, a twin "QUESTION.lone" reads none."""
+    lone, views = utterances.context.lone, {MAIN: plan.views}
+    alone = [view for view in plan.views if not reads_context(view)]
+    needed = setting.asked is None or lone[setting.asked].any()
+    if needed and alone != plan.views and lone[training.items].mean() < _FEWEST_LONE:
+        views[LONE] = alone
+    tasks = {}
+    for index, (question, span) in enumerate(spans(training.questions)):
+        known = [x[:, span] for x in (training.targets, training.shares, training.variance)]
+        rows = plan.order[~np.isnan(known[0][plan.order, 0])]
+        if len(rows) < 2:
+            raise InputError(
+                "MAD-GP cross-validates, so it needs at least two training items with an answer "
+                f"to {question.name!r}"
+            )
+        known = [np.nan_to_num(x).astype(np.float32) for x in known]
+        tasks |= {f"{index}.{twin}": Task(question, views[twin], rows, *known) for twin in views}
+    return tasks
+
+
+def chunks_of(plan: Plan, rows: np.ndarray) -> list[Chunk]:
+    """Within a fold the rows are in order, as they lie on disk."""
+    chunks = []
+    for fold in range(plan.folds):
+        own = np.sort(rows[plan.fold[rows] == fold])
+        for start in range(0, len(own), CHUNK):
+            some = own[start : start + CHUNK]
+            chunks.append(Chunk(np.resize(some, CHUNK), np.arange(CHUNK) < len(some), fold))
+    return chunks
+
+
+def held_out_chunks(plan: Plan, task: Task) -> tuple[list[Chunk], list[Chunk]]:
+    """The items whose cross-validated predictions are kept, and the rest.
+
+    The first hold every landmark too, as padding if need be.
+    """
+    kept, rest = task.rows[:_MOST_HELD_OUT], task.rows[_MOST_HELD_OUT:]
+    chunks = chunks_of(plan, np.union1d(kept, plan.landmarks))
+    is_kept = np.isin(np.arange(len(plan.order)), kept)
+    return [c._replace(real=c.real & is_kept[c.rows]) for c in chunks], chunks_of(plan, rest)
+
+
+def joined(plan: Plan, chunks: Sequence[Chunk], parts: Iterable[np.ndarray]) -> np.ndarray:
+    """The real rows of a part for each held-out chunk, followed by zeros."""
+    real = [np.asarray(part)[chunk.real] for chunk, part in zip(chunks, parts, strict=True)]
+    return padded(np.concatenate(real), min(rounded_up(plan.size, 1024), _MOST_HELD_OUT))
+
+
+def held_out_rows(plan: Plan, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that `joined` gives, and which of them are real."""
+    chunks, _ = held_out_chunks(plan, task)
+    rows, real, _ = zip(*chunks, strict=True)
+    return joined(plan, chunks, rows), joined(plan, chunks, real)
+
+
+def with_progress(steps: Sequence[Step], doing: str) -> Iterable[Step]:
+    """A bar appears on a terminal, once the work has taken a second."""
+    return tqdm(steps, doing, leave=False, disable=None, delay=1, unit="chunk")

@@ -1,0 +1,112 @@
+"""What MAD-GP and the linear baseline share: compilation, padding and a minimiser."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+_REMEMBERED, _MOST_TRIALS = 10, 500
+
+
+def compiled(function: Callable[..., Any], light: bool = False, **options: Any) -> Any:
+    """`jax.jit`, with products in full float32. By default accelerators round their inputs.
+
+    Compiling is most of a small corpus's first run, so XLA optimises little, and not at all for a
+    `light` program, which runs too briefly to repay it. A compiled function cannot call another.
+    """
+
+    @wraps(function)
+    def exact(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments)
+
+    effort = {"xla_backend_optimization_level": 0 if light else 1}
+    if jax.__version_info__ < (0, 11):  # The older emitters compile twice as fast, while they last.
+        effort["xla_cpu_use_fusion_emitters"] = False
+    return jax.jit(exact, compiler_options=effort, **options)
+
+
+def rounded_up(count: int, step: int) -> int:
+    """A size to pad to, so that similar inputs share a compiled program."""
+    return max(-(-count // step), 1) * step
+
+
+def padded(array: np.ndarray, size: int, axis: int = 0) -> np.ndarray:
+    """With zeros."""
+    widths = [(0, 0)] * array.ndim
+    widths[axis] = (0, size - array.shape[axis])
+    return np.pad(array, widths)
+
+
+def lower_root(matrix: jax.Array) -> jax.Array:
+    """The Cholesky factor. The matrix is symmetric, and its transpose is in LAPACK's order."""
+    return jax.lax.linalg.cholesky(matrix.T, symmetrize_input=False)
+
+
+def sum_without(sums: Any, left_out: jax.Array) -> Any:
+    """Adds up each array along its first axis, but for one entry, which need not exist."""
+    return jax.tree.map(lambda x: sum((i != left_out) * x[i] for i in range(len(x))), sums)
+
+
+class _Search(NamedTuple):
+    point: jax.Array
+    value: jax.Array
+    gradient: jax.Array
+    step: jax.Array  # the next to try
+    moves: jax.Array  # [remembered, parameters] the latest first
+    changes: jax.Array  # of the gradient, over those moves
+    trials: jax.Array
+
+
+def minimise(cost: Callable[[Any], jax.Array], start: Any) -> Any:
+    """L-BFGS with backtracking, for a negative log-posterior whose curvatures are about 1.
+
+    The cost is traced once. Optax's L-BFGS takes longer to import and compile than these fits run.
+    """
+    flat, unravel = ravel_pytree(start)
+
+    def unfinished(search: _Search) -> jax.Array:
+        promised = -search.gradient @ search.step
+        matters = promised > 1e-6 + 1e-8 * jnp.abs(search.value)
+        return (search.trials == 0) | (matters & (search.trials < _MOST_TRIALS))
+
+    def trial(last: _Search) -> _Search:
+        point = last.point + last.step
+        value, gradient = jax.value_and_grad(lambda x: cost(unravel(x)))(point)
+        slope, change = last.gradient @ last.step, gradient - last.gradient
+        # Near the end float32 hides the fall of the value, but not that of the slope.
+        level = value <= last.value + 1e-6 * jnp.abs(last.value)
+        good = (value <= last.value + 0.1 * slope) | level & (gradient @ last.step <= -0.8 * slope)
+        moves = jnp.vstack([last.step, last.moves[:-1]])
+        changes = jnp.vstack([change, last.changes[:-1]])
+        step = _direction(gradient, moves, changes)
+        taken = _Search(point, value, gradient, step, moves, changes, last.trials + 1)
+        refused = last._replace(step=last.step / 4, trials=last.trials + 1)
+        return jax.tree.map(lambda a, b: jnp.where(good, a, b), taken, refused)
+
+    zero, history = jnp.zeros_like(flat), jnp.zeros((_REMEMBERED, len(flat)))
+    first = _Search(flat, jnp.float32(jnp.inf), zero, zero, history, history, jnp.int32(0))
+    return unravel(jax.lax.while_loop(unfinished, trial, first).point)
+
+
+def _direction(gradient: jax.Array, moves: jax.Array, changes: jax.Array) -> jax.Array:
+    """The two-loop recursion. A move along which the cost did not curve upwards is passed over."""
+    curvature = (moves * changes).sum(axis=1)
+    history = moves, changes, jnp.where(curvature > 0, 1 / curvature, 0)
+
+    def back(rest: jax.Array, past: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        move, change, weight = past
+        share = weight * (move @ rest)
+        return rest - share * change, share
+
+    def forth(step: jax.Array, past: tuple[jax.Array, ...]) -> tuple[jax.Array, None]:
+        move, change, weight, share = past
+        return step + (share - weight * (change @ step)) * move, None
+
+    rest, shares = jax.lax.scan(back, -gradient, history)
+    scale = jnp.where(curvature[0] > 0, curvature[0] / (changes[0] @ changes[0]), 1)
+    return jax.lax.scan(forth, scale * rest, (*history, shares), reverse=True)[0]
