@@ -63,16 +63,21 @@ def make_plan(
     _, first, unit = np.unique(training.unit, return_index=True, return_inverse=True)
     turn = np.lexsort((rng.random(len(first)), training.speaker[first])).argsort()
 
-    items = np.bincount(training.speaker)
+    fold = turn[unit] % options.inner_folds
+
+    # A speaker who is all in one fold cannot be recognised when held out. An effect of their own
+    # would only take from the evidence what it could say of the next stranger.
+    pairs = np.unique(training.speaker * options.inner_folds + fold)
+    items = np.bincount(training.speaker) * (np.bincount(pairs // options.inner_folds) > 1)
     known = min(_MOST_SPEAKERS, (items >= _FEWEST_ITEMS).sum())
-    known *= options.speakers and np.count_nonzero(items) > 1
+    known *= options.speakers and training.speaker.any()
     rank = np.argsort(-items, kind="stable").argsort()[training.speaker]
     # The run's own folds differ in size, so all are padded to the whole corpus.
     size = rounded_up(count if setting.asked is None else len(utterances.context.progress), CHUNK)
     return Plan(
         views=view_names(utterances, training.items, options.context),
         order=order,
-        fold=turn[unit] % options.inner_folds,
+        fold=fold,
         folds=options.inner_folds,
         speaker=np.where(rank < known, rank, -1).astype(np.int32),
         speakers=rounded_up(int(known), 32),
