@@ -30,7 +30,7 @@ class Likelihood(NamedTuple):
 class Examples(NamedTuple):
     inputs: Array  # [N, width]
     targets: Array  # [N, K] a rating is standardised
-    real: Array  # [N] false for padding, and where the question has no answer
+    trust: Array  # [N] about 1; 0 for padding, and where the question has no answer
 
 
 def apply_linear(weights: Array, inputs: Array) -> jax.Array:
@@ -47,18 +47,18 @@ def loss(likelihood: Likelihood, weights: Array, examples: Examples) -> jax.Arra
     else:
         answers = jnp.pad(values, [(0, 0), (0, int(likelihood.none))])
         each = jax.nn.logsumexp(answers, axis=1) - (targets * values).sum(axis=1)
-    return each @ examples.real
+    return each @ examples.trust
 
 
 def fit_linear(likelihood: Likelihood, examples: Examples, penalty: Array, mean: Array) -> Array:
     """The likeliest weights, given a prior `mean` and a precision `penalty` for [width, K]."""
-    inputs, targets, real = examples
-    count = jnp.maximum(real.sum(), 1)
+    inputs, targets, trust = examples
+    count = jnp.maximum(trust.sum(), 1)
     precision = jnp.full(mean.shape, _INTERCEPT_PRECISION).at[:-1].set(penalty)
-    variance = real @ (targets - real @ targets / count) ** 2 / count
+    variance = trust @ (targets - trust @ targets / count) ** 2 / count
     # Solving in units of each weight's curvature saves most of the iterations.
     unit = (
-        jnp.outer(jnp.append(real @ inputs**2, count), variance + 1 / count) + precision
+        jnp.outer(jnp.append(trust @ inputs**2, count), variance + 1 / count) + precision
     ) ** -0.5
 
     def cost(scaled: jax.Array) -> jax.Array:

@@ -1,111 +1,158 @@
 """MAD-GP's parts, against dense algebra, simulation and scikit-learn."""
 
-from functools import reduce
-
 import jax
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.optimize import minimize, rosen
 from scipy.spatial.distance import cdist
-from scipy.special import expit, softmax
+from scipy.special import expit, ndtri, softmax
 from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
-from madjax.learners.logistic import fit_logistic
-from madjax.learners.mad_gp import recognition, regression
-from madjax.learners.mad_gp.decisions import best_cuts, expected_f1
-from madjax.learners.mad_gp.kernel import Kernel, covariance, fit_kernel
-from madjax.learners.summaries import Utterances, fit_quantiles, normal_scores, summarise
+from madjax.learners.contract import Utterances
+from madjax.learners.linear import Examples, Likelihood, fit_linear
+from madjax.learners.logistic import fit_scaling
+from madjax.learners.mad_gp import evidence, speakers
+from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, distances, fit_kernel
+from madjax.learners.mad_gp.thresholds import best_cuts, expected_f1
+from madjax.learners.mad_gp.views import fit_quantiles, normal_scores
+from madjax.learners.numerics import compiled, minimise, padded
+from madjax.learners.summaries import Summaries
+from madjax.questions import KINDS, MULTI_LABEL, RATING
 from madjax.types import Context, Ragged
 
-KERNEL = Kernel(0.6, np.array([2.0, 0.05]), np.array([0.1, 0.02]), 0.3, 0.2)
+KERNEL = Kernel(0.6, np.array([1.2, 0.05]), np.array([0.1, 0.02]), 0.3, 0.2, 1.0)
 
 
 def dense(kernel, views):
-    distances = np.array([cdist(views[name], views[name], "sqeuclidean") for name in sorted(views)])
-    joint = kernel.joint * np.exp(-np.tensordot(kernel.reach, distances, 1))
-    return joint + np.tensordot(kernel.single, np.exp(-distances), 1)
+    apart = np.array([cdist(views[name], views[name], "sqeuclidean") for name in sorted(views)])
+    joint = kernel.joint * np.exp(-np.tensordot(kernel.reach, apart, 1))
+    return joint + np.tensordot(kernel.single, np.exp(-apart), 1)
+
+
+def full(kernel, views, speaker, variance):
+    noise = np.diag(1e-3 + kernel.noise + kernel.doubt * variance)
+    return dense(kernel, views) + kernel.speaker * (speaker[:, None] == speaker) + noise
 
 
 @pytest.fixture(scope="module")
 def drawn():
-    """Views, speakers and targets drawn from the model."""
+    """Views, and speakers, targets and variances, drawn from the model."""
     rng = np.random.default_rng(0)
-    views = {name: rng.normal(0, 0.4, (200, 3)).astype(np.float32) for name in "ab"}
-    speakers = np.eye(20, dtype=np.float32)[rng.integers(20, size=200)]
-    targets = rng.multivariate_normal(np.zeros(200), full(KERNEL, views, speakers), 8).T
-    return views, speakers, targets.astype(np.float32)
+    views = {name: rng.normal(0, 0.5, (120, 3)).astype(np.float32) for name in "ab"}
+    speaker, variance = rng.integers(12, size=120), rng.exponential(0.3, 120)
+    targets = rng.multivariate_normal(np.zeros(120), full(KERNEL, views, speaker, variance), 8).T
+    return views, evidence.Rows(speaker, targets, variance)
 
 
-def full(kernel, views, speakers):
-    rest = kernel.speaker * speakers @ speakers.T + kernel.noise * np.eye(len(speakers))
-    return dense(kernel, views) + rest
-
-
-def test_the_fitted_kernel_is_about_as_likely_as_the_true_one(drawn):
-    views, speakers, targets = drawn
-    fitted = jax.device_get(fit_kernel(*jax.tree.map(lambda x: x[None], drawn)))
-    ours, true = (
-        multivariate_normal(cov=full(k, views, speakers)).logpdf(targets.T).mean()
-        for k in (fitted, KERNEL)
+def test_the_fitted_kernel_maximises_the_documented_posterior(drawn):
+    views, (speaker, targets, variance) = drawn
+    rows = np.resize(np.arange(120), 128)
+    apart = distances(*2 * [{name: view[rows] for name, view in views.items()}])
+    block = Block(
+        apart, speaker[rows], targets[rows] / 8**0.5, variance[rows], np.arange(128) < 120
     )
-    assert ours > true - 1.5
-    assert fitted.reach[0] > 5 * fitted.reach[1]
-    assert fitted.noise == pytest.approx(KERNEL.noise, rel=0.25)
+    fitted = fit_kernel(jax.tree.map(lambda x: x[None], block), np.ones(2, bool))
+    start = np.array([0.3, 0.5, 0.5, 0.1, 0.1, 0.05, 0.6, 1])
+
+    def cost(logs):
+        x = start * np.exp(logs)
+        model = multivariate_normal(
+            cov=full(Kernel(x[0], x[1:3], x[3:5], *x[5:]), views, speaker, variance)
+        )
+        prior = logs @ logs / 1.5**2 + (np.log(x[1:3].sum()) / 0.2) ** 2
+        return prior / 2 - model.logpdf(targets.T).mean()
+
+    logs = np.log(np.hstack(fitted, dtype=float) / start)
+    assert cost(logs) < minimize(cost, logs, options={"maxiter": 4}).fun + 0.1
+    assert fitted.reach[0] > 3 * fitted.reach[1]
 
 
-def test_the_regression_in_pieces_is_the_exact_posterior_mean(drawn):
-    views, speakers, targets = drawn
-    among = covariance(KERNEL, views, views)
+def test_the_regression_is_the_exact_posterior_mean_with_and_without_a_fold(drawn):
+    views, rows = drawn
+    among, fold = np.asarray(covariance(KERNEL, views, views)), np.arange(120) % 3
     np.testing.assert_allclose(among, dense(KERNEL, views), atol=1e-5)
-    root = regression.root_of(among)
-    pieces = [
-        regression.sums(root, among[rows], speakers[rows], targets[rows])
-        for rows in np.array_split(np.arange(200), 3)
-    ]
-    sums = reduce(lambda a, b: jax.tree.map(np.add, a, b), pieces)
-    weights, effects = regression.solve(root, sums, KERNEL.noise, KERNEL.speaker)
-    exact = np.linalg.solve(full(KERNEL, views, speakers), targets)
-    np.testing.assert_allclose(among @ weights, dense(KERNEL, views) @ exact, atol=0.02)
-    np.testing.assert_allclose(effects, KERNEL.speaker * speakers.T @ exact, atol=0.02)
+    root, sums = evidence.begin(among, 3, 12, 8)
+    for number in range(3):
+        sums = evidence.add_chunk(sums, KERNEL, root, among, rows, fold == number, number)
+    matrix = full(KERNEL, views, rows.speaker, rows.variance)
+    for number, (weights, effects) in enumerate(
+        zip(*evidence.solve(KERNEL, root, sums), strict=True)
+    ):
+        kept = fold != number
+        exact = np.linalg.solve(matrix[kept][:, kept], rows.targets[kept])
+        np.testing.assert_allclose(among @ weights, among[:, kept] @ exact, atol=0.02)
+        who = np.eye(12)[rows.speaker[kept]]
+        np.testing.assert_allclose(effects, KERNEL.speaker * who.T @ exact, atol=0.02)
 
 
-def test_the_discriminant_is_scikit_learns():
-    rng = np.random.default_rng(0)
-    who = np.arange(300) % 3
-    view = (rng.normal(size=(300, 4)) + rng.normal(size=(3, 4))[who] + 2).astype(np.float32)
-    ours = recognition.discriminant(recognition.sums(view, np.eye(3, dtype=np.float32)[who]))
-    theirs = LinearDiscriminantAnalysis().fit(view, who).predict_proba(view)
-    np.testing.assert_allclose(softmax(recognition.scores(view, ours), axis=1), theirs, atol=0.03)
+@pytest.fixture(scope="module")
+def voices():
+    """Twelve speakers, and discriminants fitted on ten of them, without each half and with both."""
+    rng, who = np.random.default_rng(0), np.arange(600) % 12
+    views = {"a": (rng.normal(0, 2, (12, 16))[who] + rng.normal(size=(600, 16))).astype("f")}
+    sums, half = {"a": speakers.no_sums(views["a"], 2, 10)}, np.arange(600) // 300
+    for fold in range(2):
+        sums = speakers.add_chunk(sums, views, who, (half == fold) & (who < 10), fold)
+    return views, who, jax.device_get(speakers.discriminate(sums))
 
 
-def test_a_stranger_is_not_taken_for_a_known_speaker():
-    rng = np.random.default_rng(0)
-    who, voices = np.arange(600) % 12, rng.normal(0, 2, (12, 16))
-    view = (voices[who] + rng.normal(size=(600, 16))).astype(np.float32)
-    speakers, half = np.eye(12, 10, dtype=np.float32)[who], np.arange(600) < 300
-    known, met = who < 10, np.ones((600, 10), bool)
-    sums = recognition.sums(view[half & known], speakers[half & known])
-    scores, held_out = recognition.scores(view, recognition.discriminant(sums)), ~half & known
-    weight, intercept = recognition.fit_fusion(
-        scores[None, held_out], met[held_out], speakers[held_out]
-    )
-    chance = recognition.posterior(weight * scores + intercept, met)
-    assert (chance * speakers)[held_out].sum(axis=1).mean() > 0.9
-    assert chance[~known].sum(axis=1).mean() < 0.2
+def test_the_discriminant_is_scikit_learns(voices):
+    views, who, fits = voices
+    slopes, intercepts = np.split(fits.discriminants["a"][-1], [-1])
+    known = views["a"][who < 10]
+    theirs = LinearDiscriminantAnalysis("lsqr", 0.05 / 1.05).fit(known, who[who < 10])
+    ours = softmax(1.05 * (views["a"] @ slopes + intercepts), axis=1)
+    np.testing.assert_allclose(ours, theirs.predict_proba(views["a"]), atol=0.01)
 
 
-def test_logistic_regression_is_scikit_learns():
+def test_a_stranger_is_not_taken_for_a_known_speaker(voices):
+    views, who, fits = voices
+    slopes, intercepts = np.split(fits.discriminants["a"][0], [-1])
+    held_out = np.flatnonzero(who[:300] < 10)
+    scores = (views["a"][held_out] @ slopes + intercepts)[None]
+    fused = speakers.fuse(fits, scores, np.ones((250, 10), bool), who[held_out], 0.2)
+    chance = compiled(speakers.guess, True)(jax.tree.map(lambda x: np.array(x)[0], fused), views)
+    assert np.asarray(chance)[held_out, who[held_out]].mean() > 0.9
+    assert np.asarray(chance)[who >= 10].sum(axis=1).mean() < 0.2
+
+
+def test_the_minimiser_finds_the_bottom_of_rosenbrocks_valley():
+    def valley(x):
+        return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+
+    assert rosen(compiled(lambda x: minimise(valley, x), True)(np.array([-1.2, 1]))) < 1e-5
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_linear_models_are_scikit_learns(kind):
     rng = np.random.default_rng(0)
     inputs = rng.normal(size=(200, 3))
-    labels = rng.random((200, 2)) < expit(inputs[:, :2] - 1)
-    ours = fit_logistic(inputs, labels.astype(float), 5.0)
-    for column, label in zip(ours.T, labels.T, strict=True):
-        theirs = LogisticRegression(C=0.2).fit(inputs, label)
-        np.testing.assert_allclose(column, [*theirs.coef_[0], *theirs.intercept_], atol=2e-3)
+    noisy = inputs + rng.gumbel(size=(200, 3))
+    if kind == RATING:
+        targets, peers = noisy, [Ridge(5).fit(inputs, noisy)]
+    elif kind == MULTI_LABEL:
+        targets = noisy > 1
+        peers = [LogisticRegression(C=0.2).fit(inputs, column) for column in targets.T]
+    else:
+        targets = np.eye(3)[noisy.argmax(axis=1)]
+        peers = [LogisticRegression(C=0.2).fit(inputs, noisy.argmax(axis=1))]
+    examples = Examples(padded(inputs, 210), padded(1.0 * targets, 210), np.arange(210) < 200)
+    fit = compiled(fit_linear, True, static_argnums=0)
+    ours = np.array(fit(Likelihood(kind), examples, 5.0, np.zeros((4, 3))))
+    theirs = np.vstack([np.c_[peer.coef_, peer.intercept_] for peer in peers])
+    np.testing.assert_allclose(ours.T, theirs, atol=2e-3)
+
+
+def test_scaling_takes_huge_constant_and_missing_features():
+    values = np.array([[1e30, 0.1, np.nan, 1], [3e30, 0.1, np.nan, np.nan], [2e30, 0.1, np.nan, 3]])
+    mean, factor = fit_scaling(values)
+    np.testing.assert_allclose(mean, [2e30, 0.1, 0, 2], rtol=1e-5)
+    np.testing.assert_allclose(factor, [1.5**0.5 * 1e-30, 0, 0, 1], rtol=1e-5)
 
 
 @pytest.mark.parametrize(("items", "error"), [(20, 0.04), (200, 0.005)])
@@ -124,14 +171,21 @@ def test_no_other_cut_scores_better_on_calibrated_probabilities():
     def f1(cut):
         return 2 * ((log_odds > cut) & truth).sum(0) / ((log_odds > cut).sum(0) + truth.sum(0))
 
-    cut, _ = best_cuts(log_odds, np.zeros(40_000, int))
+    everyone = np.zeros(40_000, int)
+    cut = np.asarray(best_cuts(log_odds, everyone == 0, everyone, everyone, 2, 2).cut)
     assert (f1(cut) > np.max([f1(c) for c in np.arange(-4, 2, 0.1)], axis=0) - 0.005).all()
 
 
-@given(arrays(np.float32, (9, 2), elements=st.integers(-20, 20)))
-def test_normal_scores_depend_on_ranks_alone(values):
-    scores = [normal_scores(x, fit_quantiles(x)) for x in (values, np.exp(values))]
-    np.testing.assert_array_equal(*scores)
+@given(arrays(np.float32, (9, 2), elements=st.sampled_from([np.nan, -3e9, -2, -0.5, 0, 1, 7])))
+def test_normal_scores_are_those_of_the_mid_ranks_among_the_quantiles(values):
+    quantiles = fit_quantiles({"a": values}, 7)
+    scores = np.asarray(normal_scores({"a": values}, quantiles)["a"])
+    for column, known, found in zip(values.T, np.asarray(quantiles["a"]), scores.T, strict=True):
+        present = column[:7][~np.isnan(column[:7])]
+        assert set(known) == (set(present) or {0}) and (np.diff(known) >= 0).all()
+        ranks = sum(np.searchsorted(known, column, side) for side in ("left", "right"))
+        expected = np.where(np.isnan(column), 0, ndtri((ranks + 1) / 258) / 2)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_summaries_skip_an_utterance_that_lacks_the_stream():
@@ -147,5 +201,5 @@ def test_summaries_skip_an_utterance_that_lacks_the_stream():
         "0.previous": [2, 2, np.nan],
         "0.around": [2, 5, 8],
     }
-    found = summarise(Utterances([stream], context), np.arange(3), list(expected))
+    found = Summaries(Utterances({"": stream}, context)).views(np.arange(3), list(expected))
     np.testing.assert_equal({name: list(view[:, 0]) for name, view in found.items()}, expected)

@@ -64,7 +64,9 @@ def fit_link(
     terms = Terms(evidence.held_out, *(joined(plan, chunks, x) for x in zip(*found, strict=True)))
     rows, real = held_out_rows(plan, task)
     if task.question.kind == RATING:
-        return jax.device_get(fit_rating(terms, task.targets[rows], task.shares[rows], real))
+        return jax.device_get(
+            fit_rating(terms, task.targets[rows], task.shares[rows], task.variance[rows], real)
+        )
     return jax.device_get(
         fit_classes(Likelihood.of(task.question), terms, task.targets[rows], real)
     )
@@ -95,19 +97,23 @@ def log_odds(weights: Array, terms: Terms) -> jax.Array:
 
 
 @partial(compiled, light=True)
-def fit_rating(terms: Terms, targets: Array, shares: Array, real: Array) -> Link:
+def fit_rating(terms: Terms, targets: Array, shares: Array, variance: Array, real: Array) -> Link:
     """The estimate aims at the aggregated rating, and its interval at the panel's mean."""
     count, seen = real.sum(), jnp.where(real[:, None], jnp.hstack([targets, shares]), jnp.nan)
     centre, spread = jnp.nanmean(seen), jnp.nanstd(seen) + 1e-12
     targets, shares, seen = ((x - centre) / spread for x in (targets, shares, seen))
-    weights = _fit(Likelihood(RATING), Examples(_inputs(terms), targets, real), 1.0)
+    missed = real @ (targets - terms.evidence - terms.bias) ** 2 / count + 1e-6
+    trust = real / (missed + variance[:, 0] / spread**2)
+    weights = _fit(
+        Likelihood(RATING), Examples(_inputs(terms), targets, trust * count / trust.sum()), 1.0
+    )
     ends = jnp.array([jnp.nanmin(seen), jnp.nanmax(seen)])
     estimate = apply_linear(weights, _inputs(terms)).clip(*ends)
     squares, unit = (shares - estimate)[:, 0] ** 2, count**-0.5
 
     def cost(scaled: jax.Array) -> jax.Array:
-        variance = _variance(unit * scaled, estimate, terms.doubt)[:, 0]
-        return (real @ (jnp.log(variance) + squares / variance) + unit**2 * scaled @ scaled) / 2
+        expected = _variance(unit * scaled, estimate, terms.doubt)[:, 0]
+        return (real @ (jnp.log(expected) + squares / expected) + unit**2 * scaled @ scaled) / 2
 
     errors = unit * minimise(cost, jnp.zeros(3))
     # Errors are seldom normal, so the width is set by counting the held-out items that it holds.
