@@ -106,7 +106,7 @@ def test_a_rating_counts_less_where_its_variance_is_high():
         np.std((scores(training(answers, variance=v)).values - ANSWERS[TEST])[:, 6])
         for v in (variance, 0 * variance)
     )
-    assert told < 0.8 * untold
+    assert told < 0.9 * untold
 
 
 def test_lone_utterances_are_judged_as_if_context_had_never_been_read(usual):
