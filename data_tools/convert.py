@@ -149,7 +149,7 @@ def _add_tier_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--merge-tiers",
         action="store_true",
-        help="tiers that get one annotator's name are one person's, even if they look like two",
+        help="tiers that get one name are one person's, even if they look like two",
     )
     add(
         "--blank",

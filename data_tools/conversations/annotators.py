@@ -1,6 +1,5 @@
 """Who made each tier of labels, whom it is about, and which question it answers."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from madjax.answers.labels import label_key, split_cell
 from madjax.corpus.elan.reading import Mark
 from madjax.data_tools.conversations.documents import LabelTier
-from madjax.data_tools.conversations.patterns import plain
+from madjax.data_tools.conversations.patterns import word_around
 from madjax.errors import InputError, some_of
 
 
@@ -75,9 +74,8 @@ def _cut_from_two_words(
     """As when F2 and M2 are both called 2."""
     by_word: dict[str, dict[str, LabelTier]] = defaultdict(dict)
     for _, found in placed:
-        pattern = rf"[a-z]*(?:(?<=[\W_a-z])|^){re.escape(annotator)}(?!\d)[a-z]*"
-        if words := re.findall(pattern, plain(found.tier.name), re.IGNORECASE):
-            by_word[found.fields.get("speaker", "")][min(words, key=len).casefold()] = found
+        if word := word_around(annotator, found.tier.name):
+            by_word[found.fields.get("speaker", "")][word] = found
     return (pair for own in by_word.values() for pair in combinations(own.values(), 2))
 
 

@@ -1,8 +1,10 @@
 """Makes a corpus's tables from .eaf files or TextGrids with tiers of utterances and annotators."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain, combinations
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from madjax.data_tools.conversations import links, participants
 from madjax.data_tools.conversations.annotators import Speaker
 from madjax.data_tools.conversations.documents import File, read_files
 from madjax.data_tools.conversations.participants import Participant
+from madjax.data_tools.conversations.patterns import word_around
 from madjax.data_tools.conversations.pauses import without_pauses
 from madjax.data_tools.conversations.rules import Rules
 from madjax.data_tools.conversations.votes import collect_votes
@@ -37,6 +40,8 @@ def read_elan(source: Path, corpus: Path, rules: Rules) -> Imported:
     for name in conversations.keys() - listed.keys() if listed else ():
         raise InputError(f"{rules.recordings}: has no row for conversation {name!r}")
     conversations = conversations if listed else _with_speakers_named(conversations)
+    for file in () if listed or rules.merge_tiers else chain(*conversations.values()):
+        _check_speakers_apart(file)
     speakers = {name: _speakers(files, listed.get(name)) for name, files in conversations.items()}
     nearby = links.Nearby(files_in(source) if source.is_dir() else files_in(source.parent, "*"))
     rows = []
@@ -93,6 +98,21 @@ def _with_speakers_named(conversations: dict[str, list[File]]) -> dict[str, list
             some_of(recurring),
         )
     return conversations
+
+
+def _check_speakers_apart(file: File) -> None:
+    """As when a copied tier keeps its participant, or F1 and M1 are both called 1."""
+    for pair in combinations(file.spoken, 2):
+        speakers = {tier.participant or field or tier.name for tier, field in pair}
+        # A speaker's overlapping utterances go on in a tier NAME-2.
+        words = {re.sub(r"-\d+$", "", field and word_around(field, t.name)) for t, field in pair}
+        first, second = (tier.name for tier, _ in pair)
+        if len(speakers) == 1 and (len(words - {""}) > 1 or first == second):
+            raise InputError(
+                f"{file.document.path}: tiers {first!r} and {second!r} would both be the speech of "
+                f"{speakers.pop()!r}. If they are two people's, mend the tiers' names or "
+                "participants, or {speaker} in --utterances; if one's, give --merge-tiers"
+            )
 
 
 def _people(

@@ -33,5 +33,11 @@ class Patterns:
         return self._shown
 
 
+def word_around(field: str, name: str) -> str:
+    """The field with the letters that adjoin it in the name: F2 for the 2 of UI_F2."""
+    pattern = rf"[a-z]*(?<!\d){re.escape(field)}(?!\d)[a-z]*"
+    return min(re.findall(pattern, plain(name), re.IGNORECASE), key=len, default="").casefold()
+
+
 def plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip()

@@ -137,6 +137,20 @@ def test_two_people_never_get_one_name(tmp_path, convert):
         convert(*both)
 
 
+def test_two_speakers_never_get_one_name(tmp_path, convert):
+    write_eaf(tmp_path / "c.eaf", {"by_F1": [(0, 1, "")], "by_M1": [(1, 2, "")]})
+    with pytest.raises(InputError, match="'by_F1' and 'by_M1' would both be the speech of '1'"):
+        convert("--utterances=by_F{speaker}", "--utterances=by_M{speaker}")
+    tiers = {
+        f"utterance_{who}": ({"PARTICIPANT": "A"}, [(n, n + 1, "")])
+        for n, who in enumerate(["A", "A-2", "B"])
+    }
+    write_eaf(tmp_path / "c.eaf", tiers)
+    with pytest.raises(InputError, match="'utterance_A' and 'utterance_B' would both be"):
+        convert()
+    assert list(convert("--merge-tiers")["speaker"]) == ["A"] * 3
+
+
 def test_tiers_with_one_name_merge_only_if_they_have_no_label_in_common(tmp_path, convert):
     write_eaf(tmp_path / "c.eaf", SPOKEN | {"a_x": [(0, 2, "nod")], "b_x": [(0, 2, "joy")]})
     convert("--annotators=*_{annotator}")
