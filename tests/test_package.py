@@ -19,7 +19,7 @@ LAYERS = [
     {"answers"},
     {"corpus"},
     {"methods", "evaluation", "aggregation"},
-    {"learners"},
+    {"learners", "pages"},
     {"runs"},
     {"reports"},
     {"data_tools"},

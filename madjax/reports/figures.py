@@ -17,7 +17,7 @@ from matplotlib.image import AxesImage
 from madjax.evaluation.metrics import GROUPS, cell_f1, frequency_groups
 from madjax.evaluation.record import Record
 from madjax.files import write_whole
-from madjax.reports.names import shorten, text_width
+from madjax.pages.names import shorten, text_width
 from madjax.reports.rows import Row, baseline
 
 _WIDTH = 7.0  # inches: both columns of a paper

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from madjax.evaluation.record import Record
+from madjax.pages.names import shorten, text_width
 from madjax.reports.figures import annotator_figure, figure_style
 from madjax.reports.formats import Table, latex
-from madjax.reports.names import shorten, text_width
 
 NAMES = ["<script>", "=1+1", "../x", "a_b%", "喜び", r"$\frac{&#", "[a]|~^", "colère"]
 

@@ -6,21 +6,13 @@ import pandas as pd
 from madjax.aggregation import Aggregation
 from madjax.aggregation.class_result import ClassResult
 from madjax.aggregation.ratings import RatingResult
+from madjax.pages.templates import templates_of
 from madjax.reports.annotators import panels, rating_panels
-from madjax.reports.names import shorten
 
 
 def render_report(result: Aggregation, title: str, speakers: pd.Series | None = None) -> str:
     """The page's HTML. `speakers` gives the speaker of each item, in the order of the result's."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, ""),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(),  # Compiling takes longer than filling in.
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(number=panels.number, shorten=shorten, thousands="{:,}".format)
+    environment = templates_of(__name__)
     sections = [
         (part, _on_classes(environment, part, speakers))
         if isinstance(part, ClassResult)

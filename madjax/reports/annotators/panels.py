@@ -10,8 +10,8 @@ from madjax.aggregation.diagnostics import ratio
 from madjax.aggregation.problem import count_pairs, count_ticks
 from madjax.answers.labels import distinct_sets
 from madjax.answers.votes import VoteTable
+from madjax.pages.names import shorten
 from madjax.questions import SINGLE_LABEL
-from madjax.reports.names import shorten
 
 _CLASSES, _CLASSES_IN_DETAIL = 30, 10
 _POINTS, _NAMED_POINTS = 1000, 12
@@ -48,10 +48,6 @@ class Heatmap(NamedTuple):
 class Profiles(NamedTuple):
     classes: list[Any]
     rows: list[dict[Any, Any]]  # rows of annotators.csv
-
-
-def number(value: float, digits: int = 2) -> str:
-    return "" if np.isnan(value) else f"{value:z.{digits}f}"
 
 
 def commonest_classes(result: ClassResult) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages. Plots are inline SVG, so all text stays text."""
