@@ -38,10 +38,14 @@ def read_vote_input(
     answers = read_answers(votes, layout, given.speaker or "speaker")
     tables = code_answers(answers, layout)
     gold: list[Gold | None] = [None] * len(tables)
-    controls = [table for table in answers[0].tables if control_answers(table)]
-    if given.gold is not None or controls:
-        known = controls if given.gold is None else given.gold
-        tables, gold = read_gold(known, layout, tables, [own.stated for own in answers])
+    stated = [own.stated for own in answers]
+    if given.gold is not None:
+        tables, gold = read_gold(given.gold, layout, tables, stated)
+    elif controls := [table for table in answers[0].tables if control_answers(table)]:
+        try:
+            tables, gold = read_gold(controls, layout, tables, stated)
+        except InputError as error:  # They may be for another question.
+            log.warning("The control answers are not used as gold: %s", error)
     if given.speaker is None:
         return tables, gold, None
 

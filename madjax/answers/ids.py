@@ -50,6 +50,7 @@ def first_spellings(ids: pd.Index) -> np.ndarray | None:
         return None
     texts = pa.array(ids.astype(str))
     folded = pc.replace_substring(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")), " ", "")
+    folded = pc.utf8_rtrim(folded, ".")
     if pc.any(pc.ends_with(folded, ".0")).as_py():  # pandas saves whole numbers so beside a gap
         folded = pc.replace_substring_regex(folded, r"^(\d+)\.0$", r"\1")
     first = None if folded.equals(texts) else pc.index_in(folded, folded).to_numpy()

@@ -60,6 +60,8 @@ class Layout(NamedTuple):
                 value = [f"{question}={kind}" for question, kind in value.items()]
             if name == "labels" and isinstance(value, list | tuple):
                 value = ",".join(map(str, value))
+            if name == "exclude" and isinstance(value, str):
+                value = value.split(",")
             if value is None:
                 continue
             listed = name == "classes" or self._field_defaults[name] == ()

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,7 +67,9 @@ def load_all(
 ) -> list[tuple[str, Table]]:
     """Each table, with the name of its sheet or file. `sought` names columns that tell a header."""
     found: list[tuple[tuple[str, ...], Table]] = []
-    for place, source in enumerate(sources if isinstance(sources, list | tuple) else [sources]):
+    single = isinstance(sources, Path | str | pd.DataFrame | Table)
+    listed: Any = [sources] if single else sources
+    for place, source in enumerate(listed):
         if isinstance(source, pd.DataFrame):
             cells = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
             name = f"{frame_name} {place + 1}" if place else frame_name
@@ -133,7 +135,7 @@ def _tidy(source: str, found: grid.Grid) -> Table:
     used, repeated = np.zeros(len(found.rows), bool), np.ones(len(found.rows), bool)
     columns: list[pd.Series] = []
     faults, unnamed = {}, 0
-    for position, name in zip_longest(range(len(found.columns)), names, fillvalue=""):
+    for position, name in enumerate(names + [""] * (len(found.columns) - len(names))):
         cells = pc.utf8_trim(found.columns.pop(0), grid.PADDING)
         filled = pc.not_equal(cells, "").fill_null(False).to_numpy()
         if name:
@@ -165,7 +167,6 @@ def _tidy(source: str, found: grid.Grid) -> Table:
     }
     notes = [f"{what}, passed over: {count:,}." for what, count in counts.items() if count]
     rows = used & ~repeated
-    pa.default_memory_pool().release_unused()
     return Table(source, table if rows.all() else table[rows], faults, found.notes + notes)
 
 

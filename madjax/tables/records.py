@@ -67,7 +67,7 @@ def _is_whole_frame(value: Any) -> bool:
 
 
 def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    cells = {}
+    cells: dict[str, str] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             cells |= _cells(value, f"{prefix}{key}.")

@@ -117,7 +117,7 @@ def _restore(rows: list[list[Any]], xml: bytes, styles: bytes) -> None:
 
 def _fill_merges(path: Path, rows: list[list[Any]], merges: list[Any]) -> list[int]:
     """Puts a merged cell in all that it covers. Returns the rows that hold one and nothing else."""
-    spans, count = {}, 0
+    spans, count = dict[int, int | None](), 0
     for (top, left), (bottom, right) in merges:
         for place, row in enumerate(rows[top : bottom + 1], top):
             width = len(row[left : right + 1])

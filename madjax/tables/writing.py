@@ -23,7 +23,7 @@ def write_table(path: Path, table: pd.DataFrame, exact: bool = False) -> None:
 
     Where two columns have one name, as when a class is called "item", the later is "item (2)".
     """
-    names = escape(pa.array(_distinct([str(name) for name in table.columns]), TEXT))
+    names = escape(pa.array(distinct_names([str(name) for name in table.columns]), TEXT))
     columns = [_cells(column) for _, column in table.items()]
     texts = [column for column in columns if column.type == TEXT]
     with replacing(path) as file:
@@ -38,7 +38,7 @@ def write_table(path: Path, table: pd.DataFrame, exact: bool = False) -> None:
             pyarrow.csv.write_csv(_unnamed(block), file, options)
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
     taken, distinct = set(names), dict[str, None]()
     for name in names:
         renamed, count = name, 1

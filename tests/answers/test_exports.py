@@ -192,6 +192,11 @@ def test_a_quizs_marks_are_no_items(saved, flags):
     assert [rating for *_, rating in found] == [4, 2]
 
 
+def test_a_form_may_ask_each_item_in_the_same_words(saved):
+    found = votes(saved("Timestamp,Mood?,Mood?\n9:00,Calm,Sad\n"))
+    assert found == [("Mood?", "row 2", "Calm"), ("Mood? (2)", "row 2", "Sad")]
+
+
 def test_a_label_that_holds_the_separator_is_asked_about(saved):
     form = saved(QUIZ.format('"Sad, Calm, but tired"', "Sad"))
     with pytest.raises(InputError, match="'Calm, but tired' may be one label or two"):
@@ -278,6 +283,7 @@ def test_a_sheet_or_a_file_for_each_annotator(saved, tmp_path):
         ("item,annotator,labels\nv,a,x\n,a,x", r"2\.csv, row 3: item is empty"),
         ("item,annotator,labels\nu,a,y", r"2\.csv, row 2: 'a' has given 'u' another answer"),
         ("item,annotator,labels\nU,b,y", "'U' and 'u' may be one id or two; give --ids"),
+        ("item,rater,labels\nu,b,x\nu,c,x", "'2' may be no annotator, or several"),
         ("item,annotator,mood\nu,a,y", r"2\.csv: no column 'labels'"),
     ],
 )

@@ -23,7 +23,9 @@ def adapt(table: Table, layout: Layout) -> tuple[Table, Layout]:
         try:
             if found := read(table, layout):
                 return found
-        except (LookupError, TypeError, AttributeError) as error:
+        except InputError:
+            raise
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{table.source}: not as {tool} exports it: {cause}") from error
     return table, layout

@@ -21,7 +21,7 @@ def read_platform(table: Table, layout: Layout) -> Adapted:
         state = cells[status].fillna("").str.casefold()
         cells = cells.drop(columns=status).assign(**{STATUS: state.where(state.isin(_NO_VOTE), "")})
     item = inputs[0] if len(inputs) == 1 else table.find("HITId", "ASSIGNMENT:task_id")
-    filled = table.pick(answers, whole=False).astype(str)
+    filled = cells[answers].fillna("").astype(str)
     choices = [name for name in answers if not is_free_text(filled[name])] or answers
     ticks = filled[choices].map(str.casefold).isin(["true", "false", ""]).all(axis=None)
     if ticks and len(choices) > 1 and not (layout.labels or layout.rules or layout.class_columns):
@@ -34,14 +34,14 @@ def read_platform(table: Table, layout: Layout) -> Adapted:
 
 def control_answers(table: Table) -> Table | None:
     """The rows of Toloka's control tasks, with the right answers in place of the workers'."""
-    names = {n: f"OUTPUT:{n[7:]}" for n in table.cells.columns if n.upper().startswith("GOLDEN:")}
-    if not names or not (rows := (table.pick([*names], whole=False) != "").any(axis=1)).any():
+    prefix = table.cells.columns.str.upper().str[:7]
+    filled = table.cells.loc[:, prefix == "GOLDEN:"].fillna("") != ""
+    if not filled.to_numpy().any():
         return None
-    gone = [
-        n for n in table.cells.columns if n.upper().startswith(("OUTPUT:", "ASSIGNMENT:STATUS"))
-    ]
-    cells = table.cells[rows].drop(columns=[*gone, STATUS], errors="ignore")
-    return replace(table, cells=cells.rename(columns=names), notes=[])
+    names = {name: f"OUTPUT:{name[7:]}" for name in filled.columns[filled.any()]}
+    cells = table.cells.loc[filled.any(axis="columns"), prefix != "OUTPUT:"].rename(columns=names)
+    gone = [STATUS, table.find("ASSIGNMENT:status")]
+    return replace(table, cells=cells.drop(columns=gone, errors="ignore"), notes=[])
 
 
 def read_crowd_kit(table: Table, layout: Layout) -> Adapted:
@@ -49,6 +49,5 @@ def read_crowd_kit(table: Table, layout: Layout) -> Adapted:
     found = [table.find(*layout.names(field)) or "" for field in ("item", "annotator", "labels")]
     if [name.casefold() for name in found] != ["task", "worker", "label"] or "" in layout.none:
         return None
-    return table, layout._replace(skip=["", *layout.skip]) if (
-        table.column("label") == ""
-    ).any() else layout
+    gaps = (table.column("label") == "").any()
+    return table, layout._replace(skip=[*[""] * int(gaps), *layout.skip])

@@ -1,16 +1,21 @@
 """Exports with a record per task: Prodigy's, Argilla's, and datasets with a list of annotators."""
 
+import json
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from madjax.answers.cells import decoded
 from madjax.answers.exports.fields import NO_ANSWER, STATUS, Adapted, is_free_text, with_defaults
 from madjax.answers.layout import Layout
-from madjax.errors import InputError, at
+from madjax.errors import InputError
 from madjax.tables import Table
 from madjax.tables.reading import records_table
 
+_ARGILLA_RESPONSES = re.compile(r"responses\.(.+)|(.+)\.responses\.users")
 _PRODIGY_INPUTS = ("item", "id", "path", "audio", "video", "image", "text", "_input_hash")
 
 
@@ -35,42 +40,27 @@ def read_prodigy(table: Table, layout: Layout) -> Adapted:
     names = [name for name in _PRODIGY_INPUTS if name in cells and not cells[name].hasnans]
     short = [name for name in names if not str(cells[name].iloc[0]).startswith("data:")]
     item = max(short, key=lambda name: min(cells[name].nunique(), inputs), default=None)
-    layout = with_defaults(
-        table, layout, item=item, annotator=table.find("_annotator_id", "_session_id")
-    )
+    who = table.find("_annotator_id", "_session_id")
+    layout = with_defaults(table, layout, item=item, annotator=who)
     return replace(table, cells=cells), layout
 
 
 def read_argilla(table: Table, layout: Layout) -> Adapted:
     """Its records, nested or flattened. Suggestions, drafts and discarded responses are no vote."""
-    found = (
-        re.fullmatch(r"responses\.(.+)|(.+)\.responses\.users", n) for n in table.cells.columns
-    )
-    if not (fields := {m[1] or m[2]: m[0] for m in found if m}) or table.find(
-        "annotator", "worker"
-    ):
+    found = filter(None, map(_ARGILLA_RESPONSES.fullmatch, table.cells.columns))
+    fields = {match[1] or match[2]: match[0] for match in found}
+    if not fields or table.find("annotator", "worker"):
         return None
     key = layout.item or table.find("item", "fields.item", "metadata.item") or "id"
     item = table.need(key, f"fields.{key}", f"metadata.{key}", advice="give --item")
     rows: dict[tuple[Any, ...], dict[str, Any]] = {}
     for row, record in zip(table.cells.index, table.cells.to_dict("records"), strict=True):
         for field, column in fields.items():
-            responses = _entries(record[column])
-            if column.endswith(".users"):
-                values, states = (
-                    _entries(record.get(column[:-6] + end)) for end in ("", ".status")
-                )
-                responses = [
-                    {"user_id": user, "value": values[n], "status": states[n] if states else None}
-                    for n, user in enumerate(responses)
-                ]
-            for response in responses:
-                status = (response.get("status") or "").replace("submitted", "")
-                blank = {"item": record[item], "annotator": response["user_id"], STATUS: status}
-                own = rows.setdefault(
-                    (row, *blank.values()), blank | dict.fromkeys(fields, NO_ANSWER)
-                )
-                own[field] = NO_ANSWER if response["value"] is None else response["value"]
+            for user, value, state in _responses(record, column):
+                status = (state or "").replace("submitted", "")
+                blank = {"item": record[item], "annotator": user, STATUS: status}
+                own = rows.setdefault((row, user, status), dict.fromkeys(fields, NO_ANSWER) | blank)
+                own[field] = NO_ANSWER if value is None else value
     table = records_table(table.source, ((key[0], own) for key, own in rows.items()))
     choices = [name for name in fields if not is_free_text(table.cells[name])] or [*fields]
     labels = re.sub(r"\bresponses\.|\.responses\b", "", layout.labels or ",".join(choices))
@@ -78,38 +68,40 @@ def read_argilla(table: Table, layout: Layout) -> Adapted:
     return table, layout._replace(labels=None if layout.rules else labels)
 
 
+def _responses(record: dict[Any, Any], column: str) -> Iterable[tuple[Any, Any, Any]]:
+    """Each user, value and status. A flattened record has a list of each."""
+    users, stem = _entries(record[column]), column.removesuffix(".users")
+    if stem == column:
+        return [(own["user_id"], own["value"], own.get("status")) for own in users]
+    states = _entries(record.get(f"{stem}.status")) or [None] * len(users)
+    return zip(users, _entries(record[stem]), states, strict=True)
+
+
 def read_parallel_lists(table: Table, layout: Layout) -> Adapted:
     """A row with a list of annotators, and lists with an answer by each of them."""
     who = table.find(*layout.names("annotator"))
     if not who or not _entries(table.cells[[who]].iloc[0, 0]):
         return None
-    users, rows = table.cells[who].map(_entries), []
-    listed = [
-        n
-        for n in table.cells.columns
-        if len(_entries(table.cells[n].iloc[0])) == len(users.iloc[0])
-    ]
-    needed = (
-        []
-        if layout.rules or layout.class_columns
-        else table.matching([layout.labels or table.need("labels", "label")])
+    lists = table.cells.map(_entries)
+    lists = lists.loc[:, lists.map(len).eq(lists[who].map(len), axis="index").all()]
+    labels = [] if layout.class_columns or layout.rules else layout.names("labels")
+    listed = not labels or any(table.find(name) in lists for name in ",".join(labels).split(","))
+    if not (listed and len(lists.columns) > 1 and lists[who].map(len).all()):
+        raise InputError(
+            f"{table.source}: {who} is not a list with one annotator for each answer in every "
+            "row; name a column of single ids with --annotator"
+        )
+    lists = lists.explode(list(lists.columns)).fillna(NO_ANSWER)
+    cells = table.cells.loc[lists.index].assign(
+        **{n: lists[n].map(_cell).array for n in lists.columns}
     )
-    for row, record in zip(table.cells.index, table.cells.to_dict("records"), strict=True):
-        lists = {name: _entries(record[name]) for name in (*listed, *needed)}
-        lists = {name: own for name, own in lists.items() if len(own) == len(lists[who])}
-        if not lists[who] or not lists.keys() >= set(needed):
-            raise InputError(
-                f"{at(table.source, row)}: {who} is not a list with one annotator for each answer; "
-                "name a column of single ids with --annotator"
-            )
-        answers = [dict(zip(lists, own, strict=True)) for own in zip(*lists.values(), strict=True)]
-        rows += [
-            (row, record | {k: NO_ANSWER if v is None else v for k, v in own.items()})
-            for own in answers
-        ]
-    return records_table(table.source, rows), layout._replace(skip=[NO_ANSWER, *layout.skip])
+    return replace(table, cells=cells), layout._replace(skip=[NO_ANSWER, *layout.skip])
+
+
+def _cell(value: Any) -> Any:
+    return json.dumps(list(value)) if isinstance(value, list | tuple | np.ndarray) else value
 
 
 def _entries(cell: Any) -> list[Any]:
     value = decoded(cell)
-    return list(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) else []
+    return list(value) if isinstance(value, list | tuple | np.ndarray) else []

@@ -9,8 +9,11 @@ from madjax.answers.layout import Layout
 from madjax.answers.spellings import joining_mark
 from madjax.errors import InputError
 from madjax.tables import Table, column_key
+from madjax.tables.writing import distinct_names
 
-_QUALTRICS_EXTRA = re.compile(r"_(TEXT|DO|BROWSER|VERSION|OS|RESOLUTION)|.(CLICK|SUBMIT)", re.I)
+_QUALTRICS_EXTRA = re.compile(
+    r"(?i)[_ ](TEXT|DO|BROWSER|VERSION|OS|RESOLUTION|CLICK|SUBMIT)(?![a-z])"
+)
 _NO_RESPONSE = r".*(?:preview|spam|test).*|1|2|8|9|12|17"  # a response's type, in words or codes
 _TIMESTAMP = "timestamp|horodateur|zeitstempel|marca temporal|carimbo de data/hora|タイムスタンプ"
 _RESPONDENT = r"e-?mail( address)?|username|(your |full )?name|pseudo|nickname|nom|名前|氏名"
@@ -25,26 +28,23 @@ def read_qualtrics(table: Table, layout: Layout) -> Adapted:
     if not extra and not top[who].str.startswith("R_").all():
         return None
     ids = top.iloc[max(extra - 1, 0)]
-    marked = (
-        ids.str.contains(r"QID\d") if "ImportId" in ids[who] else ids.index.str.match(r"(\d+_)?Q\d")
-    )
-    items = [
-        n for n in ids.index[marked] if not _QUALTRICS_EXTRA.search(ids[n] * ("QID" in ids[n]) or n)
-    ]
-    if any("choiceId" in ids[name] for name in items) and not (
-        layout.item_columns or layout.class_columns
-    ):
+    if "ImportId" in ids[who]:
+        ids = ids[ids.str.contains(r"QID\d")]
+    else:  # The questions follow what it records of each response.
+        ids = ids.index.to_series().loc[table.find("UserLanguage") or who :].iloc[1:]
+    items = [name for name in ids.index if not _QUALTRICS_EXTRA.search(ids[name])]
+    if ids[items].str.contains("choiceId").any() and not layout.class_columns:
         raise InputError(f"{table.source}: export it again without 'Split multi-value fields'")
     cells = table.cells.iloc[extra:].copy()
     if "Status" in cells:
         trial = cells["Status"].astype(str).str.fullmatch(_NO_RESPONSE, case=False)
         cells[STATUS] = trial.map({True: "previews, tests or spam", False: ""})
-    table = replace(table, cells=cells, spared=[n for n in ids.index if items and n not in items])
+    table = replace(table, cells=cells, spared=cells.columns.difference(items))
     layout = with_defaults(table, _by_item(table, layout), annotator=who)
     if layout.item_columns and layout.separator in (SEPARATOR, ",") and not layout.rules:
         for name in items:  # It joins choices by a bare comma; within a choice, a space follows.
             cells[name] = cells[name].replace(r",(\S)", rf"{SEPARATOR}\1", regex=True)
-        layout = layout._replace(separator=SEPARATOR if items else ",")
+        layout = layout._replace(separator=SEPARATOR)
     return table, layout._replace(skip=["-99", *layout.skip])  # seen, but not answered
 
 
@@ -56,10 +56,13 @@ def read_google_form(table: Table, layout: Layout) -> Adapted:
     if not (layout := _by_item(table, layout)).item_columns:
         return None
     people = [name for name in names if re.fullmatch(_RESPONDENT, column_key(name))]
-    first, known = table.cells.iloc[0].astype(str), set(names)
-    totals = [n for n in names[1:3] if re.fullmatch(r"[\d.,]+ / \d+", str(first[n]))]
+    first, known = table.cells.iloc[0, 1:3].items(), set(names)
+    totals = [n for n, cell in first if n == "Score" or re.fullmatch(r"[\d.,]+ / \d+", str(cell))]
     marks = [name for name in names if name.endswith("]") and name.rpartition(" [")[0] in known]
-    table = replace(table, spared=[*table.spared, names[0], *people, *totals, *marks])
+    others = {*table.spared, names[0], *people, *totals, *marks}
+    unique = distinct_names(names)  # Each item may come with the same question.
+    spared = [new for old, new in zip(names, unique, strict=True) if old in others]
+    table = replace(table, cells=table.cells.set_axis(unique, axis="columns"), spared=spared)
     if people and (table.column(people[0]) != "").all():
         layout = with_defaults(table, layout, annotator=people[0])
     if layout.separator == SEPARATOR:  # Forms joins ticks by semicolons, and Sheets by commas.

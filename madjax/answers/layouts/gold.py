@@ -43,7 +43,7 @@ def read_gold(
 
 def _answers(tables: list[Table], votes: Layout, question: Question, alone: bool) -> Answers | None:
     """Unless the question is `alone`, a column of labels may hold QUESTION:CLASS."""
-    found = [own for table in tables if (own := _layout(table, votes, question, alone))]
+    found = [pair for table in tables if (pair := _layout(table, votes, question, alone))]
     parts = gather(found, gold=True) if found else []
     named = [part for part in parts if label_key(part.stated.name) == label_key(question.name)]
     if named or not parts or found[0][1].question:

@@ -22,6 +22,7 @@ from madjax.tables import Table, column_key
 from madjax.tables.grid import Sought
 from madjax.tables.reading import Sources, load_all
 
+_MANY_REPEATS = 0.2  # of one annotator's rows
 _ABOUT_ITEMS = ("conversation", "split", "audio", "video", "listener_video", "start", "end", "text")
 
 
@@ -42,22 +43,32 @@ def read_answers(sources: Sources, layout: Layout, speaker: str = "speaker") -> 
         if len(loaded) > 1 or layout.annotator == FILE:
             cells = cells.assign(**{FILE: pd.Series(name, cells.index, "category")})
         table, own = adapt(replace(table, cells=cells, spared=spared), layout)
-        named = own.annotator_columns or own.item_columns or table.find(*own.names("annotator"))
-        headers = {frozenset(map(column_key, other.cells.columns)) for _, other in loaded}
-        if (
-            own.annotator_columns
-            and not layout.sheet
-            and ", sheet " in table.source
-            and len(headers) > 1
-        ):
-            raise InputError(f"{table.source}: other sheets fit too; give --sheet=NAME, or '*'")
-        if len(loaded) > 1 and not named and names_no_annotator(name):
-            raise InputError(
-                f"{table.source}: {name!r} may be no annotator; name the other files, or the other "
-                f"sheets with --sheet, or give --annotator='{FILE}'"
-            )
+        if len(loaded) > 1 and not layout.annotator:
+            _check_named_by_file(table, own, name)
         found.append((table, own))
+    headers = {frozenset(map(column_key, table.cells.columns)) for _, table in loaded}
+    sheets = [table.source for _, table in loaded if ", sheet " in table.source]
+    if sheets and layout.annotator_columns and not layout.sheet and len(headers) > 1:
+        raise InputError(f"{sheets[0]}: other sheets fit too; give --sheet=NAME, or --sheet='*'")
     return gather(found)
+
+
+def _check_named_by_file(table: Table, layout: Layout, name: str) -> None:
+    """Among several, a table that names no annotators is one annotator's."""
+    if layout.annotator_columns or layout.item_columns or table.find(*layout.names("annotator")):
+        return
+    ids = [
+        table.need(*layout.names("item"), advice="give --item"),
+        table.find(layout.question or ""),
+    ]
+    if (
+        names_no_annotator(name)
+        or table.cells.duplicated([*filter(None, ids)]).mean() > _MANY_REPEATS
+    ):
+        raise InputError(
+            f"{table.source}: {name!r} may be no annotator, or several; leave it out (see "
+            f"--sheet), or give --annotator a column, or '{FILE}' for that name"
+        )
 
 
 def gather(found: Sequence[tuple[Table, Layout]], gold: bool = False) -> list[Answers]:
@@ -114,7 +125,7 @@ def _refuse_shared_names(whole: Selection, source: str, form: bool) -> None:
     rows = rows.drop_duplicates()
     again = rows.duplicated([0, 1])
     if not form:  # Within a long table, rows may repeat.
-        again &= ~rows.assign(source=rows.index.codes[0]).duplicated([0, 1, "source"])
+        again &= ~rows.assign(source=rows.index.get_level_values(0)).duplicated([0, 1, "source"])
     for row, item, name, *_ in rows[again].head(1).itertuples():
         raise InputError(
             f"{at(source, row)}: {name!r} has given {item!r} another answer before; if these are "
