@@ -13,7 +13,7 @@ from madjax.errors import InputError
 _TYPED = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2013\u2212", "''\"\"---", "\xad\u200b\ufeff"
 )
-_MARKS, _ALSO_IN_NAMES = ";,\u3001\n\t", "/+& "
+_MARKS, _ALSO_IN_NAMES = tuple(";,\u3001\n\t"), (*"/+& ", " and ", " - ")
 _FEWEST_ROWS = 5  # Two labels may well be chosen together in fewer.
 
 

@@ -1,5 +1,6 @@
 """Who gave which labels to which item, as integer codes."""
 
+import re
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -148,6 +149,11 @@ def _ids(
 ) -> tuple[np.ndarray, pd.Index]:
     """Two spellings are two ids if they meet: one annotator saw both, or both saw one item."""
     codes, ids = code_ids(frame.iloc[:, side], source)
+    for name in map(str, ids) if side and not rule else ():
+        if re.search("[|;]", name) or ("," in name and set(re.split(", ?", name)) <= set(ids)):
+            raise InputError(
+                f"{source}: {name!r} may be several annotators; give each a row, or --ids=exact"
+            )
     if rule == "exact" or (first := first_spellings(ids)) is None:
         return codes, ids
     if rule == "loose":

@@ -71,7 +71,8 @@ def load_all(
     listed: Any = [sources] if single else sources
     for place, source in enumerate(listed):
         if isinstance(source, pd.DataFrame):
-            cells = source.reset_index(drop=not any(source.index.names), allow_duplicates=True)
+            named = set(source.index.names) - {None, *source.columns}
+            cells = source.reset_index(drop=not named, allow_duplicates=True)
             name = f"{frame_name} {place + 1}" if place else frame_name
             source = Table(name, cells.rename(columns=str), {}, [], typed=True)
         if isinstance(source, Table):
@@ -82,6 +83,8 @@ def load_all(
             tables = _load(path, sought, sheets, encoding)
             names = (path.resolve().parent.name, path.stem)
             found += [((*names, name * (len(tables) > 1)), tables[name]) for name in tables]
+    if not found or len({table.source for _, table in found}) < len(found):
+        raise InputError("give one or more tables, and each of them once")
     # Where all files have one name, their folders tell them apart.
     alike = len({stem for (_, stem, _), _ in found}) == 1 < len(found)
     return [(sheet or (folder if alike else stem), table) for (folder, stem, sheet), table in found]

@@ -10,7 +10,7 @@ from madjax.answers.exports.fields import STATUS
 from madjax.answers.labels import MOST_CLASSES
 from madjax.answers.layout import FILE, Layout
 from madjax.answers.layouts.rules import parse_rule
-from madjax.answers.layouts.summaries import doubtful_columns, refuse_summary_rows
+from madjax.answers.layouts.summaries import refuse_other_than_votes, refuse_summary_rows
 from madjax.answers.spellings import label_key
 from madjax.errors import InputError, at, check_limit, some_of
 from madjax.questions import RATING
@@ -107,11 +107,7 @@ def _wide(table: Table, layout: Layout, spared: set[Hashable], gold: bool) -> _F
     refuse_summary_rows(table.source, heads, grid, wide=True)
     filled = [cells if "" in layout.none else cells[cells != ""] for _, cells in grid.items()]
     rated = any(entry.casefold().rstrip("s").endswith(RATING) for entry in layout.kind)
-    if "*" in patterns and (odd := doubtful_columns(filled, layout, rated or bool(scales))):
-        raise InputError(
-            f"{table.source}: the cells under {some_of(odd)} may not be answers; name the columns "
-            f"that are, as in --{column}-columns=FIRST..LAST"
-        )
+    refuse_other_than_votes(table.source, ids, filled, layout, rated or bool(scales))
     answers = pd.concat(filled)
     rows, of_column = answers.index.to_numpy(), np.repeat(range(len(names)), [*map(len, filled)])
     of_row = ids.astype("category").iloc[rows]

@@ -9,16 +9,17 @@ import pandas as pd
 from madjax.answers.cells import split_cell
 from madjax.answers.layout import Layout
 from madjax.answers.spellings import label_key
-from madjax.errors import InputError, at
+from madjax.errors import InputError, at, some_of
 from madjax.tables.numbers import as_number
 
 _TOTALS = "(sub)?total|sum|mean|average|avg|median|majority|count|agreement|kappa|合計|平均"
 _TOTAL = re.compile(rf"(grand )?({_TOTALS})s?( votes?)?(\(.*\)|:)?")
 _NO_ANNOTATOR = re.compile(
     rf"(?<![a-z])({_TOTALS}|gold|truth|consensus|final|adjudicat[a-z]+|note|comment|remark|legend"
-    r"|timestamp)s?(?![a-z])|^(labels?|time|date|mode)$"
+    r"|timestamp|duration|aggregated|answer key)s?(?![a-z])|^(labels?|time|date|mode|mv|n_[a-z]+s)$"
 )
 _EDGE_ROWS = 8  # as many as pandas' describe() adds
+_LONGEST_NAME = 30  # A longer one is a question, which may hold any word.
 _ENOUGH = 5  # cells to judge a column by
 
 
@@ -35,7 +36,8 @@ def refuse_summary_rows(source: str, ids: pd.Series, cells: pd.DataFrame, wide: 
     numbered = sum(count for form, count in usual.items() if form[0]) > max(2, usual.total() / 2)
     names = [str(name) for name in (ids.name, cells.columns[0])[: 1 if wide else 2]]
     headers = ids.isin([f(name) for name in names for f in (str, str.lower, str.title, str.upper)])
-    for place in sorted({*edge, *np.flatnonzero(headers)[:_EDGE_ROWS]}):
+    named = headers | ids.isin(["Total", "Subtotal"])
+    for place in sorted({*edge, *np.flatnonzero(named)[:_EDGE_ROWS]}):
         key = label_key(ids.iloc[place])
         total = _TOTAL.fullmatch(key) and (numbered or (wide and place == len(ids) - 1))
         odd = numbered and usual[_form(ids.iloc[place])] < usual.total() / 3
@@ -48,7 +50,29 @@ def refuse_summary_rows(source: str, ids: pd.Series, cells: pd.DataFrame, wide: 
             )
 
 
-def doubtful_columns(columns: list[pd.Series], layout: Layout, rated: bool) -> list[str]:
+def refuse_other_than_votes(
+    source: str, ids: pd.Series, columns: list[pd.Series], layout: Layout, rated: bool
+) -> None:
+    """Asks about a wide table's columns that a wildcard took, and a form's rows."""
+    patterns = layout.annotator_columns or layout.item_columns
+    odd = _doubtful_columns(columns, layout, rated) if "*" in patterns else []
+    if "*" in "".join(layout.annotator_columns) and not odd:
+        odd = [
+            str(cells.name) for cells in columns if len(cells) and names_no_annotator(cells.name)
+        ]
+    if odd := [name for name in odd if name not in layout.exclude]:
+        flag = "--item-columns" if layout.item_columns else "--annotator-columns"
+        raise InputError(
+            f"{source}: the cells under {some_of(odd)} may not be answers; name the columns that "
+            f"are, as in {flag}=FIRST..LAST"
+        )
+    for row, name in ids.items() if layout.item_columns and not layout.ids else ():
+        if names_no_annotator(name) and name not in layout.exclude:
+            advice = "give --exclude, or --ids=exact to keep it"
+            raise InputError(f"{at(source, row)}: {name!r} may be no annotator; {advice}")
+
+
+def _doubtful_columns(columns: list[pd.Series], layout: Layout, rated: bool) -> list[str]:
     """Those with a summary's name, with answers that no other has, or that add up the others."""
     expected = set(map(label_key, (*layout.skip, *layout.none, *(layout.classes or ()))))
     found = [
@@ -58,25 +82,33 @@ def doubtful_columns(columns: list[pd.Series], layout: Layout, rated: bool) -> l
     if rated:  # On a fine scale, no two annotators need give the same number.
         found = [{key if np.isnan(as_number(key)) else "0" for key in keys} for keys in found]
     uses, count = Counter(key for keys in found for key in keys), sum(map(len, columns))
-    numbers = pd.DataFrame(dict(enumerate(cells.loc[:99] for cells in columns)))
-    numbers = numbers.map(lambda cell: as_number(str(cell))).astype(float)
-    counts = numbers.notna().cumsum(axis=1).shift(axis=1)
-    sums = numbers.fillna(0).cumsum(axis=1).shift(axis=1).where(counts > 1)
-    # Where the others all agree, their mean is also what one more annotator would say.
-    varied = (numbers.cummax(axis=1) > numbers.cummin(axis=1)).shift(axis=1, fill_value=False).sum()
-    fits = [((numbers - x).abs() < 0.051).sum() == numbers.count() for x in (sums, sums / counts)]
-    computed = (fits[0] | fits[1]) & (varied >= _ENOUGH) & (numbers.count() >= _ENOUGH)
+    apart = _numbers_apart(columns) if layout.annotator_columns else [False] * len(columns)
     return [
         str(cells.name)
-        for cells, keys, adds_up in zip(columns, found, computed, strict=True)
-        if (names_no_annotator(cells.name) and len(str(cells.name)) < 30 and len(cells))
-        or (adds_up and layout.annotator_columns)
+        for cells, keys, odd in zip(columns, found, apart, strict=True)
+        if odd
+        or (names_no_annotator(cells.name) and len(str(cells.name)) < _LONGEST_NAME and len(cells))
         or (
             0 < len(keys) < len(uses)
             and all(uses[key] == 1 and key not in expected for key in keys)
             and (len(cells) >= _ENOUGH or (cells.is_unique and count > 2 * _ENOUGH * len(uses)))
         )
     ]
+
+
+def _numbers_apart(columns: list[pd.Series]) -> list[bool]:
+    """Which columns start with the sum or mean of those before, or beyond the others' range."""
+    top = pd.DataFrame(dict(enumerate(cells.loc[:99] for cells in columns)))
+    numbers = top.map(lambda cell: as_number(str(cell))).astype(float)
+    counts = numbers.notna().cumsum(axis=1).shift(axis=1)
+    sums = numbers.fillna(0).cumsum(axis=1).shift(axis=1).where(counts > 1)
+    fits = [((numbers - x).abs() < 0.051).sum() == numbers.count() for x in (sums, sums / counts)]
+    # Where the others all agree, their mean is also what one more annotator would say.
+    varied = (numbers.cummax(axis=1) > numbers.cummin(axis=1)).shift(axis=1, fill_value=False).sum()
+    beyond = (numbers.min() > numbers.max().nlargest(2).min()) & (len(columns) > 2)
+    return list(
+        (((fits[0] | fits[1]) & (varied >= _ENOUGH)) | beyond) & (numbers.count() >= _ENOUGH)
+    )
 
 
 def _form(text: object) -> tuple[bool, bool]:
