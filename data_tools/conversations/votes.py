@@ -155,7 +155,7 @@ class _Ballot:
         return pairs
 
     def _is_skip(self, mark: Mark) -> bool:
-        return label_key(mark.value) in self._skips
+        return bool(self._skips) and label_key(mark.value) in self._skips
 
     def _without_skips(self, found: LabelTier) -> LabelTier:
         marks = [
@@ -190,7 +190,7 @@ class _Ballot:
 
 def _rating(marks: Sequence[tuple[LabelTier, Mark]], span: tuple[float, float]) -> str:
     """An utterance's one rating. Where marks differ, that of the one made for this utterance."""
-    if len({label_key(mark.value) for _, mark in marks}) < 2:
+    if len(marks) < 2 or len({label_key(mark.value) for _, mark in marks}) < 2:
         return marks[0][1].value if marks else ""
     fitting = {label_key(mark.value): mark.value for _, mark in marks if fit(mark, *span) > 0.5}
     if len(fitting) != 1:
