@@ -13,8 +13,9 @@ from madjax.answers.gold import Gold
 from madjax.answers.labels import label_key
 from madjax.answers.layouts import LAYOUT_FILE, code_answers, read_answers, read_gold, read_layout
 from madjax.answers.votes import Votes, VoteTable, aligned
+from madjax.corpus.corpus import has_votes
 from madjax.corpus.utterances import ANNOTATIONS
-from madjax.errors import InputError
+from madjax.errors import InputError, at
 from madjax.questions import Question, spans
 from madjax.tables import find_table
 
@@ -28,6 +29,10 @@ class Answered(NamedTuple):
     votes: tuple[Votes, ...]
     gold: np.ndarray  # [items, K]; NaN where it is not known
     annotators: list[str]
+
+    @property
+    def voted(self) -> np.ndarray:
+        return has_votes(self.votes, len(self.gold))
 
     def on(self, items: np.ndarray) -> "Answered":
         """Of sorted `items` alone, and without the annotators who have no vote on them."""
@@ -94,4 +99,4 @@ def _check_listed(voted: pd.Series, items: pd.Index, source: str, listing: str) 
     for row, item in voted[~voted.isin(items)].head(1).items():
         alike = [own for own in items if label_key(own) == label_key(item)]
         hint = f", which has {alike[0]!a} and not {item!a}" if alike else ""
-        raise InputError(f"{source}, row {row}: item {item!r} is not in {listing}{hint}")
+        raise InputError(f"{at(source, row)}: item {item!r} is not in {listing}{hint}")

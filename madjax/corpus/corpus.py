@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,11 @@ from madjax.types import Context
 
 # Features of which so few are distinct are coarse, and being equal says nothing of their source.
 _COARSE = 0.1
+
+
+def has_votes(votes: Sequence[Votes], count: int) -> np.ndarray:
+    """[count] whether anybody answered any question about each item."""
+    return np.bincount(np.concatenate([own.item for own in votes]), minlength=count) > 0
 
 
 class Corpus(NamedTuple):
@@ -39,8 +45,7 @@ class Corpus(NamedTuple):
 
     @property
     def voted(self) -> np.ndarray:
-        """[N] whether anybody answered any question about each item."""
-        return np.isin(np.arange(len(self.items)), np.concatenate([v.item for v in self.votes]))
+        return has_votes(self.votes, len(self.items))
 
     def part(self, *names: str) -> np.ndarray:
         """The indices of the items in these parts."""

@@ -60,7 +60,7 @@ def read_corpus(folder: Path, how: Reading = _USUAL, checked: slice = slice(None
     streams = choose_streams(folder, how.streams)
     encoded = listed["item"].isin(stored_items(folder, streams)).to_numpy()
 
-    voted = np.isin(np.arange(len(listed)), np.concatenate([v.item for v in answers.votes]))
+    voted = answers.voted
     labelled = voted | ~np.isnan(answers.gold).all(axis=1)
     kept = labelled & encoded if how.skip_missing else labelled
     for why, left_out in (

@@ -56,7 +56,7 @@ def cross_validate(chosen: Chosen, corpus: Corpus, targets: Targets, room: Room)
         log.info("Fold %d of %d: holding out %s.", number, len(names), some_of([name]))
         units = kept_apart(corpus.utterances[: len(own)], ~own, own)
         split = Split.all_training(corpus.voted, units)
-        fold = _with_split(chosen, corpus, split._replace(part=np.where(own, "test", split.part)))
+        fold = with_split(chosen, corpus, split._replace(part=np.where(own, "test", split.part)))
         shared = room.shared and room.shared / f"fold{number}"
         trained = fit(chosen, fold, targets, Room(folder, shared, own.nonzero()[0], room.memo))
         answers.append(held_out(chosen, trained, fold, "test"))
@@ -67,12 +67,8 @@ def cross_validate(chosen: Chosen, corpus: Corpus, targets: Targets, room: Room)
     return jax.tree.map(lambda *folds: np.concatenate(folds)[order], *answers)
 
 
-def fold_of_all(chosen: Chosen, corpus: Corpus) -> Corpus:
-    """For the final model."""
-    return _with_split(chosen, corpus, corpus.split)
-
-
-def _with_split(chosen: Chosen, corpus: Corpus, split: Split) -> Corpus:
+def with_split(chosen: Chosen, corpus: Corpus, split: Split) -> Corpus:
+    """With a val part too, if the learner reads one."""
     if not chosen.learner.calibrated:
         split = with_val(split, chosen.config["split_seed"])
     return corpus._replace(split=split)

@@ -18,7 +18,7 @@ from madjax.files import check_local, digest, read_arrays, read_json
 from madjax.learners.choice import Chosen, choose_learner
 from madjax.runs import folder, inputs
 from madjax.runs.fitting import Room, fit
-from madjax.runs.held_out import HeldOut, cross_validate, fold_of_all, held_out
+from madjax.runs.held_out import HeldOut, cross_validate, held_out, with_split
 from madjax.runs.identity import CODE, identity, plain_config
 from madjax.runs.model_file import Trained, read_model
 from madjax.runs.results import write_run
@@ -93,7 +93,7 @@ def _fit_and_test(
         return trained, held_out(chosen, trained, corpus)
     room = room._replace(memo={})
     answers = cross_validate(chosen, corpus, targets, room)
-    return fit(chosen, fold_of_all(chosen, corpus), targets, room), answers
+    return fit(chosen, with_split(chosen, corpus, corpus.split), targets, room), answers
 
 
 def unsuited(chosen: Chosen, corpus: Corpus) -> str:

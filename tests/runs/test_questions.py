@@ -140,3 +140,25 @@ def test_real_crowd_votes_on_music(real_data, tmp_path):
     gold = pd.read_csv(corpus / "gold.csv", index_col="item")["labels"]
     test = pd.read_csv(corpus / "utterances.csv").query("split == 'test'")["item"]
     assert (predict(run, corpus).labels[test] == gold[test]).mean() >= 0.66
+
+
+@pytest.mark.parametrize("name", ["best", "logistic"])
+def test_predict_gives_what_was_scored_and_held_out_votes_do_not_move_it(name, tmp_path):
+    utterances, votes, arrays = corpus_parts()
+    utterances["conversation"] = np.arange(80) // 8
+    votes = votes[votes["item"].astype(int) % 3 > 0]  # The others are neighbours.
+    corpus = make_corpus(tmp_path / "corpus", (utterances, votes, arrays))
+    run = train(tiny(name, corpus), tmp_path / "run")
+    utterances.loc[64:, "speaker"], votes.loc[128:, "labels"] = "someone", "loud"
+    changed = make_corpus(tmp_path / "changed", (utterances, votes, arrays))
+    other = train(tiny(name, changed), tmp_path / "other")
+    assert (other / "model.npz").read_bytes() == (run / "model.npz").read_bytes()
+
+    utterances[["item", "conversation"]][::-1].to_csv(corpus / "utterances.csv", index=False)
+    (corpus / "annotations.csv").unlink()
+    record, found = read_rows([run])[0].runs[0].record, predict(run, corpus)
+    np.testing.assert_allclose(
+        found.probabilities.loc[record.items], record.probabilities, atol=1e-4
+    )
+    said = record.scores > record.thresholds
+    assert found.labels[record.items].tolist() == ["|".join(record.classes[row]) for row in said]
