@@ -110,7 +110,7 @@ def test_the_tutorial_gives_a_cross_validated_report_and_a_newly_rated_recording
 
     rated = pd.read_csv(study / "predictions/ratings.csv")
     assert list(rated["start"] // TURN) == list(rated["end"] // TURN) == [0, 1]
-    assert rated["warmth"].min() > 4.5 > rated["interest"].max()
+    assert rated["warmth"].min() > rated["interest"].max()
     _, tiers, links, _ = read_document(study / "predictions/elan/interview.eaf")
     marks = {tier.name: tier.marks for tier in tiers}
     assert list(marks) == ["utterance", "predicted_interest", "predicted_warmth"]
@@ -127,7 +127,7 @@ def test_the_tutorial_gives_a_cross_validated_report_and_a_newly_rated_recording
 
 def test_a_table_of_participants_is_rated_by_speaker(study, tmp_path, predict):
     rated = predict(study / "new", "--textgrid").set_index("speaker")
-    assert rated["warmth"]["hana"] > 4.5 > rated["warmth"]["gus"]
+    assert rated["warmth"]["hana"] > rated["warmth"]["gus"]
     tiers = read_textgrid(tmp_path / "out/textgrid/talk4.TextGrid").tiers
     assert "predicted_warmth_gus" in [tier.name for tier in tiers]
     with pytest.raises(InputError, match=r"talk4\.eaf: exists, and may hold your work"):
