@@ -91,7 +91,7 @@ def _design(panel: Panel) -> Design:
 
 def _beliefs(panel: Panel, state: State) -> _Beliefs:
     lines = Lines(*(np.asarray(field[:, : len(panel.raters)], float) for field in state.lines))
-    weight, said = (np.asarray(field[: len(panel.item)], float) for field in state.said)
+    weight, said = (np.asarray(field[: len(panel.item)], float) for field in state.heard)
     precision, pull = (np.asarray(field[: len(panel.items)], float) for field in state.belief)
     true = pull / precision
     doubt = 1 / np.maximum(precision[panel.item] - weight, 1 / state.item_variance)

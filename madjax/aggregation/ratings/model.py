@@ -46,10 +46,15 @@ class Normal(NamedTuple):
     precision: jax.Array
     pull: jax.Array  # precision times mean
 
+    @property
+    def mean(self) -> jax.Array:
+        return self.pull / self.precision
+
 
 class State(NamedTuple):
-    said: Normal  # [V] by each rating, of its item
-    belief: Normal  # [N]
+    heard: Normal  # [V] from each rating, of its item
+    said: Normal  # [V] the same, for the next round
+    belief: Normal  # [N] from what was heard
     crowd: Crowd
     lines: Lines
     item_variance: jax.Array  # of true ratings about their prior means
@@ -61,25 +66,23 @@ def fit_ratings(design: Design, noise: jax.Array, stopping: Stopping) -> Fit:
     crowd = first_crowd(noise)
     said = Normal(design.present / crowd.noise, design.present * design.value / crowd.noise)
     means = _by_item(design, design.value)[0] / jnp.maximum(design.per_item, 1)
-    belief, item_variance = _believe(design, said, means, jnp.maximum(1 - noise, 0.1))
     lines = Lines(*jnp.zeros((len(Lines._fields), len(crowd.shares), len(design.group))))
+    belief, item_variance = Normal(jnp.ones_like(means), means), jnp.maximum(1 - noise, 0.1)
 
-    def step(means: jax.Array, state: State) -> tuple[jax.Array, State]:
-        state = _round(design, means, state)
-        return state.belief.pull / state.belief.precision, state
+    def step(_: jax.Array, state: State) -> tuple[jax.Array, State]:
+        state = _round(design, state)
+        return state.belief.mean, state
 
-    start = State(said, belief, crowd, lines, item_variance)
-    return run_em(step, belief.pull / belief.precision, start, stopping)
+    start = State(said, said, belief, crowd, lines, item_variance)
+    return run_em(step, jnp.full_like(means, jnp.inf), start, stopping)
 
 
-def _round(design: Design, means: jax.Array, state: State) -> State:
-    item, rater = design.item, design.rater
+def _round(design: Design, state: State) -> State:
+    item, rater, heard = design.item, design.rater, state.said
+    belief, item_variance = _believe(design, heard, state.belief.mean, state.item_variance)
     # Subtracting can lose digits, and the prior's precision is always left.
-    others = jnp.maximum(
-        state.belief.precision[item] - state.said.precision, 1 / state.item_variance
-    )
-    doubt = 1 / others
-    x = (state.belief.pull[item] - state.said.pull) * doubt
+    doubt = 1 / jnp.maximum(belief.precision[item] - heard.precision, 1 / item_variance)
+    x = (belief.pull[item] - heard.pull) * doubt
     d = design.value - x
     shared = design.present * (design.per_item[item] > 1)
 
@@ -91,12 +94,11 @@ def _round(design: Design, means: jax.Array, state: State) -> State:
     crowd = fit_crowd(lines, count, state.crowd)
 
     fresh = _speak(design, lines, x, weight / unit[rater])
-    said = jax.tree.map(lambda old, new: old + _STEP * (new - old), state.said, fresh)
+    said = jax.tree.map(lambda old, new: old + _STEP * (new - old), heard, fresh)
     shift, stretch = (part[rater] for part in _drift(design, lines, count, crowd))
     precision = said.precision / stretch**2
     said = Normal(precision, said.pull / stretch + precision * shift)
-    belief, item_variance = _believe(design, said, means, state.item_variance)
-    return State(said, belief, crowd, lines, item_variance)
+    return State(heard, said, belief, crowd, lines, item_variance)
 
 
 def _believe(
