@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import fdtri
 
 from madjax.aggregation.diagnostics import ratio
@@ -114,23 +115,22 @@ def _of_a_mean(single: Interval, k: float) -> Interval:
 
 def _left_over(panel: Panel, deviation: np.ndarray) -> float:
     """The sum of squares that least-squares rater effects leave of deviations from item means."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.linalg import LinearOperator, cg
-
-    rated = csr_array((np.ones(len(deviation)), (panel.item, panel.rater)))
+    rated = sparse.csr_array((np.ones(len(deviation)), (panel.item, panel.rater)))
     size = len(panel.per_rater)
 
     def normal(effect: np.ndarray) -> np.ndarray:
         # The small ridge settles each group's level, which the ratings leave open.
         return (panel.per_rater + 1e-9) * effect - rated.T @ (rated @ effect / panel.per_item)
 
-    effect, _ = cg(
-        LinearOperator((size, size), normal, dtype=float),
+    effect, _ = sparse.linalg.cg(
+        sparse.linalg.LinearOperator((size, size), normal, dtype=float),
         np.bincount(panel.rater, deviation),
         rtol=1e-7,
         atol=1e-9 * np.linalg.norm(deviation),
         maxiter=1000,
-        M=LinearOperator((size, size), lambda totals: totals / panel.per_rater, dtype=float),
+        M=sparse.linalg.LinearOperator(
+            (size, size), lambda totals: totals / panel.per_rater, dtype=float
+        ),
     )
     residual = deviation - effect[panel.rater] + (rated @ effect / panel.per_item)[panel.item]
     return float(residual @ residual)

@@ -11,6 +11,7 @@ from madjax.aggregation.ratings import plain
 from madjax.aggregation.ratings.auto import Modelled, fit_auto
 from madjax.aggregation.ratings.panel import Panel, gather_panel
 from madjax.aggregation.ratings.plain import Estimates
+from madjax.aggregation.ratings.twins import find_twins, merge_twins
 from madjax.answers.gold import Gold
 from madjax.answers.votes import Votes
 from madjax.errors import InputError, some_of
@@ -40,21 +41,27 @@ class FittedRatings:
         return gather_panel(self.votes.item, self.votes.annotator, self.votes.chosen[:, 0])
 
     @cached_property
+    def twins(self) -> np.ndarray:
+        return find_twins(self.panel)
+
+    @cached_property
+    def independent(self) -> tuple[Panel, np.ndarray]:
+        """The panel that the model sees, and each rater's place in it."""
+        return merge_twins(self.panel, self.twins)
+
+    @cached_property
     def modelled(self) -> Modelled:
         """The model of the raters, which describes them whatever the method."""
-        if not self.gold or not (voted := np.isin(self.gold.item, self.panel.items)).any():
-            return fit_auto(self.panel, stopping=self.stopping)
-        # Gold is one more rater, and the last.
-        last = len(self.panel.raters)
-        known = np.searchsorted(self.panel.items, self.gold.item[voted])
-        places = np.searchsorted(self.panel.item, known, side="right")
-        added = known, last, self.gold.chosen[voted, 0]
-        panel = gather_panel(
-            *(np.insert(a, places, b) for a, b in zip(self.panel[:3], added, strict=True))
-        )
-        found = fit_auto(panel, True, self.stopping)
-        raters = jax.tree.map(lambda values: values[:last], found.raters)
-        return found._replace(others=found.others[panel.rater < last], raters=raters)
+        panel, place = self.independent
+        gold, has_gold = len(panel.raters), False
+        if self.gold and (has_gold := (voted := np.isin(self.gold.item, panel.items)).any()):
+            known = np.searchsorted(panel.items, self.gold.item[voted])
+            rows = np.searchsorted(panel.item, known, side="right")
+            added = zip(panel[:3], (known, gold, self.gold.chosen[voted, 0]), strict=True)
+            panel = gather_panel(*(np.insert(old, rows, new) for old, new in added))
+        found = fit_auto(panel, bool(has_gold), self.stopping)
+        raters = jax.tree.map(lambda values: values[place], found.raters)
+        return found._replace(others=found.others[panel.rater < gold], raters=raters)
 
     @cached_property
     def ends(self) -> tuple[float, float]:

@@ -4,6 +4,7 @@ A rater's line is fitted to what the other raters say of the items, and a rating
 item through the line that the rater's other ratings give. Ratings are standardised.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -60,7 +61,7 @@ class State(NamedTuple):
     item_variance: jax.Array  # of true ratings about their prior means
 
 
-@jax.jit
+@partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})  # compiles faster
 def fit_ratings(design: Design, noise: jax.Array, stopping: Stopping) -> Fit:
     """Starts from the plain mean, with `noise` for every rater's variance."""
     crowd = first_crowd(noise)

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from scipy import sparse
+
+from madjax.answers.ids import rank_numbers
 
 
 class Panel(NamedTuple):
@@ -29,16 +31,17 @@ class Panel(NamedTuple):
 
 def gather_panel(item: np.ndarray, rater: np.ndarray, value: np.ndarray) -> Panel:
     """From ratings sorted by item and rater. A rater's repeats count once, by their mean."""
-    # Imported here, so that votes on classes do not wait for it.
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     starts = np.flatnonzero(np.diff(item, prepend=-1) | np.diff(rater, prepend=-1))
     value = np.add.reduceat(value.astype(float), starts) / np.diff(starts, append=len(item))
-    item, items = pd.factorize(item[starts], sort=True)
-    rater, raters = pd.factorize(rater[starts], sort=True)
+    item, items = rank_numbers(item[starts])
+    rater, raters = rank_numbers(rater[starts])
     neighbours = item[1:] == item[:-1]
-    ends = rater[1:][neighbours], rater[:-1][neighbours]
-    links = coo_array((np.ones(len(ends[0]), bool), ends), (len(raters), len(raters)))
-    _, group = connected_components(links, directed=False)
+    group = linked_groups(rater[1:][neighbours], rater[:-1][neighbours], len(raters))
     return Panel(item, rater, value, items, raters, np.bincount(item), np.bincount(rater), group)
+
+
+def linked_groups(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
+    """[size] a number from 0 for each set of raters that these pairs link."""
+    links = sparse.coo_array((np.ones(len(first), bool), (first, second)), (size, size))
+    # SciPy loads csgraph on first use, so votes on classes do not wait for it.
+    return sparse.csgraph.connected_components(links, directed=False)[1]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr
 
 from madjax.aggregation.ratings.lines import Lines
@@ -63,14 +64,17 @@ def describe_raters(
     )
     compared = np.bincount(panel.rater, panel.per_item[panel.item] > 1)
     flagged = (poor > _SURE) & (compared >= _LEAST_RATINGS)
-    constant = flagged & (_share_of_median(panel) >= _CONSTANT)
+    constant = _commonest_share(panel, flagged) >= _CONSTANT
     contrary = flagged & ~constant & (negative > _SURE) & (correlation < -bar)
     random = flagged & ~constant & ~contrary
     quality = np.where(constant, 0, correlation.clip(0))
     return Raters(compared, bias, spread, log_noise, quality, constant, random, contrary)
 
 
-def _share_of_median(panel: Panel) -> np.ndarray:
-    order = np.lexsort((panel.value, panel.rater))
-    median = panel.value[order[panel.per_rater.cumsum() - 1 - panel.per_rater // 2]]
-    return panel.rater_means(panel.value == median[panel.rater])
+def _commonest_share(panel: Panel, asked: np.ndarray) -> np.ndarray:
+    """[A] the share of a rater's ratings that equal their median; 0 for one not asked about."""
+    rows = asked[panel.rater]
+    median = pd.Series(panel.value[rows]).groupby(panel.rater[rows]).median()
+    return panel.rater_means(
+        panel.value == median.reindex(range(len(asked))).to_numpy()[panel.rater]
+    )

@@ -55,9 +55,9 @@ class RatingResult:
         """By item and step: the expected share of all raters who would choose it."""
         if self.steps is None:
             return None
-        votes, panel, steps = self.table.votes, self.fitted.panel, self.steps.to_numpy()
-        if self.fitted.method == "auto" and len(steps) > 1 and panel.per_item.max() > 1:
-            found = self.fitted.modelled
+        votes, steps = self.table.votes, self.steps.to_numpy()
+        if self.fitted.method == "auto" and len(steps) > 1 and self.fitted.panel.per_item.max() > 1:
+            found, (panel, _) = self.fitted.modelled, self.fitted.independent
             shares = np.full((len(self._items), len(steps)), np.nan, np.float32)
             shares[panel.items] = expected_shares(panel, found.estimates.value, found.others, steps)
         else:
