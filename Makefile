@@ -16,7 +16,7 @@ TABLES = $(BIN)/python -m madjax.experiments.tables $(SWEEP)
 NEEDS_DATA = $(if $(DATA),,$(error set DATA to the folder of public corpora; see docs/corpora.md))
 
 .PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects
-.PHONY: bench bench-accelerator bench-aggregation bench-extraction bench-training
+.PHONY: bench bench-accelerator bench-aggregation bench-extraction bench-ratings bench-training
 .NOTPARALLEL:
 
 setup: $(INSTALLED)
@@ -70,6 +70,11 @@ bench-aggregation: $(PEERS)
 # A GPU's or TPU's results beside the CPU's, and its times beside PyTorch's.
 bench-accelerator: $(PEERS)
 	$(BIN)/python -m benchmarks.accelerator
+
+bench-ratings: $(PEERS)
+	$(NEEDS_DATA)$(BIN)/python -m benchmarks.ratings "$(DATA)"
+	$(BIN)/python -m benchmarks.ratings_learning "$(DATA)"
+	$(BIN)/python -m benchmarks.ratings_speed
 
 bench-training: $(PEERS)
 	$(BIN)/python -m benchmarks.training
