@@ -75,7 +75,7 @@ def compare(title: str, folder: Path, how: Reading, rivals: bool) -> None:
         error, held = score(own, pd.Series(mean[test], own.index))
         theirs = []
         if rivals:
-            streams = [feature.stream for feature in corpus.features.values()]
+            streams = [feature.frames for feature in corpus.features.values()]
             values = np.hstack([[s.item(n).mean(0) for n in range(len(items))] for s in streams])
             theirs = tuned_rivals(values.astype(float), mean[~test], test)
         r = [f"{np.corrcoef(guess, mean[test])[0, 1]:.3f}" for guess in (*theirs, own.iloc[:, 0])]
