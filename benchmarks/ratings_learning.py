@@ -34,14 +34,18 @@ def main() -> None:
     parser.add_argument("--speech", type=Path, help="speechocean762's features; default: extract")
     parser.add_argument("--only", choices=("hazumi", "speech"))
     flags = parser.parse_args()
-    timing.print_header("Test items", "Ridge, r", "SVR, r", "`best`, r", "RMSE", "Intervals that hold")
+    timing.print_header(
+        "Test items", "Ridge, r", "SVR, r", "`best`, r", "RMSE", "Intervals that hold"
+    )
     with TemporaryDirectory() as name:
         if flags.only != "speech":
             corpus, source = Path(name, "hazumi"), flags.data / "upstream" / "hazumi1902"
             _run("convert", "hazumi", source, corpus, "--kind=rating")
             compare("Hazumi1902", corpus, Reading(), rivals=True)
         if flags.only != "hazumi":
-            corpus = speech_corpus(flags.data / "speechocean762", flags.speech, Path(name, "speech"))
+            corpus = speech_corpus(
+                flags.data / "speechocean762", flags.speech, Path(name, "speech")
+            )
             how = Reading(speaker_column="group", split_column="official_split")
             compare("speechocean762", corpus, how, rivals=False)
 
@@ -97,7 +101,6 @@ def tuned_rivals(values: np.ndarray, target: np.ndarray, test: np.ndarray) -> li
     for candidates in ridges, machines:
         fits = [cross_val_score(m, k[~test], target, cv=_FOLDS).mean() for m, k in candidates]
         model, kernel = candidates[np.argmax(fits)]
-        print(model, np.argmax(fits), np.round(fits,2), file=sys.stderr)
         predictions.append(model.fit(kernel[~test], target).predict(kernel[test]))
     return predictions
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from madjax.aggregation.diagnostics import ratio
 from madjax.aggregation.em import Fit, Stopping
 from madjax.aggregation.padding import pad, padded_length
 from madjax.aggregation.ratings import plain
 from madjax.aggregation.ratings.gold import calibrate
-from madjax.aggregation.ratings.lines import CAREFUL, CARELESS, Lines
+from madjax.aggregation.ratings.lines import CAREFUL, CARELESS, Crowd, Lines
 from madjax.aggregation.ratings.model import Design, State, fit_ratings
 from madjax.aggregation.ratings.panel import Panel
 from madjax.aggregation.ratings.plain import Estimates
@@ -41,13 +42,18 @@ class _Beliefs(NamedTuple):
 
 def fit_auto(panel: Panel, has_gold: bool = False, stopping: Stopping | None = None) -> Modelled:
     """With `has_gold`, the panel's last rater is gold."""
-    mean, centre, unit = plain.mean(panel), panel.value.mean(), panel.value.std() or 1.0
+    mean, centre, unit = (
+        plain.mean(panel.item, panel.value),
+        panel.value.mean(),
+        panel.value.std() or 1.0,
+    )
     standard = panel._replace(value=(panel.value - centre) / unit)
     noise = np.float32(0.8 * np.mean(mean.variance * panel.per_item) / unit**2)
     fit: Fit = jax.device_get(fit_ratings(_design(standard), noise, stopping or _STOPPING))
     true, others, lines, item_variance = beliefs = _beliefs(panel, fit.parameters)
 
-    level, stretch, shared = _panel_scale(standard, beliefs, fit.parameters)
+    raters = describe_raters(panel, lines, item_variance, np.zeros(1), np.ones(1))
+    level, stretch, shared = _panel_scale(standard, beliefs, raters, fit.parameters.crowd)
     level, stretch, group = centre + unit * level, unit * stretch, panel.item_group
     value = level[group] + stretch[group] * true.value
     estimates = Estimates(
@@ -55,7 +61,7 @@ def fit_auto(panel: Panel, has_gold: bool = False, stopping: Stopping | None = N
     )
     group = panel.group[panel.rater]
     without = level[group] + stretch[group] * others.value
-    estimates, without = _restrained(panel, estimates, without, mean)
+    estimates, without = _restrained(panel, raters.constant, estimates, without)
     if has_gold:
         gold = panel.rater == len(panel.raters) - 1
         doubt = stretch[group[gold]] ** 2 * others.variance[gold]
@@ -105,7 +111,7 @@ def _beliefs(panel: Panel, state: State) -> _Beliefs:
 
 
 def _panel_scale(
-    panel: Panel, beliefs: _Beliefs, state: State
+    panel: Panel, beliefs: _Beliefs, raters: Raters, crowd: Crowd
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each group's line from the model's scale to the panel's, and the variance [N] that it adds.
 
@@ -121,9 +127,8 @@ def _panel_scale(
         weights = panel.per_rater * (counted + 1e-9)
         return weights / total(weights)[panel.group]
 
-    true, _, lines, item_variance = beliefs
+    true, _, lines, _ = beliefs
     given, met = panel.rater_means(panel.value), panel.rater_means(true.value[panel.item])
-    raters = describe_raters(panel, lines, item_variance, np.zeros(1), np.ones(1))
     usual = ~raters.constant & ~raters.contrary
     of_level, of_spread = shares(usual), shares(usual & ~raters.random)
     stretch = total(of_spread * raters.spread.value).clip(0.25)
@@ -132,27 +137,33 @@ def _panel_scale(
 
     bias = given - level[panel.group] - stretch[panel.group] * met
     careful = lines.chance[CAREFUL]
-    of_bias = careful * state.crowd.bias_variance + (1 - careful) * bias**2
+    of_bias = careful * crowd.bias_variance + (1 - careful) * bias**2
     group = panel.item_group
-    tilt = state.crowd.spread_variance * total(of_spread**2)
+    tilt = crowd.spread_variance * total(of_spread**2)
     shared = total(of_level**2 * of_bias)[group] + tilt[group] * (true.value - middle[group]) ** 2
     return level, stretch, shared
 
 
 def _restrained(
-    panel: Panel, modelled: Estimates, without: np.ndarray, mean: Estimates
+    panel: Panel, constant: np.ndarray, modelled: Estimates, without: np.ndarray
 ) -> tuple[Estimates, np.ndarray]:
     """Keeps to the ratings themselves where they are surer than any model of the raters."""
-    comparisons = len(panel.item) - len(panel.items)
+    # A constant rater is no check on another, and counts only where there is no other.
+    real = ~constant[panel.rater]
+    real |= (np.bincount(panel.item, real) == 0)[panel.item]
+    item, ratings = panel.item[real], panel.value[real]
+    per_item = np.bincount(item)
+    mean = plain.mean(item, ratings)
+
+    comparisons = len(item) - len(per_item)
     trust = comparisons**2 / (comparisons**2 + _COMPARISONS**2)
-    value, variance, shared = (
-        theirs + trust * (ours - theirs)
-        for ours, theirs in zip(modelled[:3], mean[:3], strict=True)
-    )
-    first = panel.per_item.cumsum() - panel.per_item
-    least, most = (extreme.reduceat(panel.value, first) for extreme in (np.minimum, np.maximum))
-    kept = np.where(panel.per_item >= _ENOUGH, value.clip(least, most), value)
-    count = panel.per_item[panel.item]
-    rest = (mean.value[panel.item] * count - panel.value) / np.maximum(count - 1, 1)
-    without = np.where(count > 1, rest + trust * (without - rest), without)
+    pairs = zip(modelled[:3], mean[:3], strict=True)
+    value, variance, shared = (theirs + trust * (ours - theirs) for ours, theirs in pairs)
+    first = per_item.cumsum() - per_item
+    least, most = (extreme.reduceat(ratings, first) for extreme in (np.minimum, np.maximum))
+    kept = np.where(per_item >= _ENOUGH, value.clip(least, most), value)
+
+    rest = per_item[panel.item] - real
+    of_rest = ratio((mean.value * per_item)[panel.item] - real * panel.value, rest)
+    without = np.where(rest > 0, of_rest + trust * (without - of_rest), without)
     return Estimates(kept, variance + (kept - value) ** 2, shared, mean.freedom), without

@@ -78,7 +78,9 @@ class FittedRatings:
         if self.method == "auto":
             found = self.modelled.estimates
         else:
-            found = (plain.mean if self.method == "mean" else plain.median)(self.panel)
+            found = (plain.mean if self.method == "mean" else plain.median)(
+                self.panel.item, self.panel.value
+            )
         arrays[:, self.panel.items] = found.value.clip(*self.ends), found.variance, found.shared
         if self.gold:
             arrays[0, self.gold.item], arrays[1:, self.gold.item] = self.gold.chosen[:, 0], 0

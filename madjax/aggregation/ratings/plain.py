@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from madjax.aggregation.ratings.panel import Panel
-
 
 class Estimates(NamedTuple):
     """Arrays are [N]."""
@@ -21,27 +19,30 @@ class Estimates(NamedTuple):
         return stdtrit(self.freedom, 0.975) * np.sqrt(self.variance + self.shared)
 
 
-def mean(panel: Panel) -> Estimates:
-    value = panel.item_means(panel.value)
-    squares = np.bincount(panel.item, (panel.value - value[panel.item]) ** 2)
-    freedom = panel.per_item - 1
+def mean(item: np.ndarray, ratings: np.ndarray) -> Estimates:
+    """Ratings are sorted by item, and every item has one."""
+    per_item = np.bincount(item)
+    value = np.bincount(item, ratings) / per_item
+    squares = np.bincount(item, (ratings - value[item]) ** 2)
+    freedom = per_item - 1
     if not freedom.any():
         # Noise cannot be measured, but is at most all of the variance.
-        noise = np.full(len(value), panel.value.var())
+        noise = np.full(len(value), ratings.var())
         return Estimates(value, noise, np.zeros(len(value)), max(len(value) - 1, 1))
     # The same bound, as one more observation, keeps a few lucky pairs from claiming certainty.
-    noise = (squares.sum() + panel.value.var()) / (freedom.sum() + 1)
-    variance = noise * difficulty(squares, freedom) / panel.per_item
+    noise = (squares.sum() + ratings.var()) / (freedom.sum() + 1)
+    variance = noise * difficulty(squares, freedom) / per_item
     return Estimates(value, variance, np.zeros(len(value)), freedom.sum() + 1)
 
 
-def median(panel: Panel) -> Estimates:
-    ordered = panel.value[np.lexsort((panel.value, panel.item))]
-    first = panel.per_item.cumsum() - panel.per_item
-    value = (ordered[first + (panel.per_item - 1) // 2] + ordered[first + panel.per_item // 2]) / 2
-    of_mean = mean(panel)
+def median(item: np.ndarray, ratings: np.ndarray) -> Estimates:
+    per_item = np.bincount(item)
+    ordered = ratings[np.lexsort((ratings, item))]
+    first = per_item.cumsum() - per_item
+    value = (ordered[first + (per_item - 1) // 2] + ordered[first + per_item // 2]) / 2
+    of_mean = mean(item, ratings)
     # As an estimate of the panel's mean, it errs by the sample mean's error and its gap from that.
-    gap = np.where(panel.per_item > 2, (value - of_mean.value) ** 2, 0)
+    gap = np.where(per_item > 2, (value - of_mean.value) ** 2, 0)
     return of_mean._replace(value=value, variance=of_mean.variance + gap)
 
 

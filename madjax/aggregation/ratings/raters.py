@@ -23,7 +23,7 @@ class Measure(NamedTuple):
 class Raters(NamedTuple):
     """Each [A]. A rater gives `mean + bias + spread * (true rating - mean)`, and noise."""
 
-    compared: np.ndarray  # how many of the rater's items someone else rated too
+    compared: np.ndarray  # how many of the rater's items someone else, who is not constant, rated too
     bias: Measure
     spread: Measure
     log_noise: Measure  # of the standard deviation
@@ -62,19 +62,25 @@ def describe_raters(
         (lines.chance * ndtr((limit - slope) / error)).sum(0)
         for limit in (bar / np.sqrt(1 - bar**2), 0)
     )
-    compared = np.bincount(panel.rater, panel.per_item[panel.item] > 1)
-    flagged = (poor > _SURE) & (compared >= _LEAST_RATINGS)
-    constant = _commonest_share(panel, flagged) >= _CONSTANT
+    shared = np.bincount(panel.rater, panel.per_item[panel.item] > 1)
+    constant = (shared >= _LEAST_RATINGS) & _constant(panel, poor > _SURE)
+    varied = ~constant[panel.rater]
+    compared = np.bincount(panel.rater, np.bincount(panel.item, varied)[panel.item] > varied)
+    flagged = (compared >= _LEAST_RATINGS) & (poor > _SURE)
     contrary = flagged & ~constant & (negative > _SURE) & (correlation < -bar)
     random = flagged & ~constant & ~contrary
     quality = np.where(constant, 0, correlation.clip(0))
     return Raters(compared, bias, spread, log_noise, quality, constant, random, contrary)
 
 
-def _commonest_share(panel: Panel, asked: np.ndarray) -> np.ndarray:
-    """[A] the share of a rater's ratings that equal their median; 0 for one not asked about."""
-    rows = asked[panel.rater]
-    median = pd.Series(panel.value[rows]).groupby(panel.rater[rows]).median()
-    return panel.rater_means(
-        panel.value == median.reindex(range(len(asked))).to_numpy()[panel.rater]
-    )
+def _constant(panel: Panel, poor: np.ndarray) -> np.ndarray:
+    """[A] Equal ratings are no fault where the items are equal too.
+
+    So the rater must also be poor, or the others must mostly have said something else.
+    """
+    usual = pd.Series(panel.value).groupby(panel.rater).median().to_numpy()[panel.rater]
+    rest = panel.per_item[panel.item] - 1
+    own, total = panel.value == usual, np.bincount(panel.item, panel.value)[panel.item]
+    differ = ~np.isclose(total - panel.value, rest * usual)
+    alone = np.bincount(panel.rater, differ) > np.bincount(panel.rater, rest > 0) / 2
+    return (panel.rater_means(own) >= _CONSTANT) & (poor | alone)
