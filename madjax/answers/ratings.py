@@ -13,6 +13,8 @@ from madjax.tables.numbers import as_number, why_no_number
 
 # What R, pandas and databases leave in an empty cell.
 GAPS = ("NA", "<NA>", "N/A", "n/a", "NaN", "nan", "NULL", "null")
+_WIDEST_GAP = 3  # times the range of the other ratings
+_LEAST_JUDGED, _MOST_LISTED = 20, 101
 _LARGEST = 1e9  # Squares are summed in float32.
 
 
@@ -25,6 +27,14 @@ def parse_ratings(cells: pd.Series, source: str, classes: Sequence[Hashable] | N
     """The sets are the distinct ratings [S, 1], rising."""
     values = parse_numbers(cells, source, classes).astype(np.float32)
     place, ratings = pd.factorize(values, sort=True)
+    if not classes and (stray := _strays(ratings, np.bincount(place))).any():
+        row, kept = stray[place].argmax(), ratings[~stray]
+        cell = some_of([cells.iloc[row]])
+        raise InputError(
+            f"{at(source, cells.index[row])}: the rating {cell} under {cells.name!r} is far from the "
+            f"rest ({kept[0]:g} to {kept[-1]:g}); mend it, give --skip={cell} if it means no answer, "
+            "or list the scale's steps in --classes"
+        )
     return LabelSets(place.astype(np.int32), ratings[:, None], pd.Index(list(classes or ())), {})
 
 
@@ -52,6 +62,25 @@ def parse_numbers(
             f"it, or pass over such votes with --skip={some_of([cell])}"
         )
     return values[code]
+
+
+def _strays(ratings: np.ndarray, uses: np.ndarray) -> np.ndarray:
+    """Which of the rising ratings are slips such as 55, or codes for no answer such as 999."""
+    if uses.sum() < _LEAST_JUDGED or len(ratings) < 4:
+        return np.zeros(len(ratings), bool)
+    # From the three about the median, the scale grows until a gap stops it.
+    middle = np.searchsorted(uses.cumsum(), uses.sum() / 2)
+    near = np.sort(ratings[np.argsort(abs(ratings - ratings[middle]))[:3]])
+    ends = near[0], near[-1]
+    while True:
+        reach = _WIDEST_GAP * (ends[1] - ends[0])
+        stray = (ratings < ends[0] - reach) | (ratings > ends[1] + reach)
+        if ends == (ends := (ratings[~stray][0], ratings[~stray][-1])):
+            break
+    rare = uses[stray].sum() < uses.sum() / 4
+    # A scale too fine to be listed may be unbounded, so only the usual codes are refused on it.
+    listable = (~stray).sum() <= _MOST_LISTED and not (ratings % 1).any()
+    return stray & rare & (listable | np.isin(abs(ratings), (99, 999, 9999)))
 
 
 def _unwrapped(cell: Hashable) -> str:

@@ -179,3 +179,38 @@ def test_public_ratings_against_gold(real_data, name, most):
     folder = real_data / "ratings" / name
     gold = pd.read_csv(folder / "gold.csv", index_col="item")["labels"]
     assert error(rate(pd.read_csv(folder / "annotations.csv")), gold) < most
+
+
+@pytest.mark.parametrize(("stepped", "stray"), [(True, 55), (True, -99), (False, 999)])
+def test_a_slip_or_a_code_for_no_answer_is_named(stepped, stray):
+    frame, _, _ = simulate(items=20, stepped=stepped)
+    frame.loc[7, "labels"] = stray
+    with pytest.raises(InputError, match=rf"row 7: the rating '{stray}.* is far from the rest"):
+        rate(frame, "mean")
+
+
+def test_a_long_tail_is_no_slip():
+    frame, _, _ = simulate(items=100, stepped=False)
+    for skewed in np.exp(frame["labels"]).round(), np.exp(2 * frame["labels"]):
+        assert rate(frame.assign(labels=skewed), "mean").ratings.notna().all(axis=None)
+
+
+@pytest.mark.parametrize("copied", [1, 0.9])
+def test_a_copied_rater_is_flagged_and_counts_once(copied):
+    frame, truth, _ = simulate(raters=4, each=4)
+    random, source = np.random.default_rng(1), frame["annotator"] == 0
+    frame.loc[source, "labels"] = (truth + random.normal(0, 1.3, 600)).round().clip(1, 7)
+    own = np.where(random.random(600) < copied, frame["labels"][source], truth.round())
+    result = rate(pd.concat([frame, frame[source].assign(annotator=4, labels=own)]))
+    assert result.annotators["flags"].tolist() == ["copy of 4", "", "", "", "copy of 0"]
+    assert error(result, truth) < 1.03 * error(rate(frame), truth)
+
+
+@pytest.mark.parametrize(("good", "flag"), [(2, "random"), (1, "constant")])
+def test_a_small_panel_outlives_one_useless_rater(good, flag):
+    frame, truth, _ = simulate(raters=good + 1, each=good + 1, noise=0.5)
+    useless = frame["annotator"] == good
+    frame.loc[useless, "labels"] = np.random.default_rng(1).integers(1, 8, 600) if good > 1 else 4
+    result = rate(frame)
+    assert result.annotators["flags"].tolist() == [""] * good + [flag]
+    assert error(result, truth) < 1.05 * error(rate(frame[~useless], "mean"), truth)

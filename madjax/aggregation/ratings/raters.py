@@ -23,7 +23,7 @@ class Measure(NamedTuple):
 class Raters(NamedTuple):
     """Each [A]. A rater gives `mean + bias + spread * (true rating - mean)`, and noise."""
 
-    compared: np.ndarray  # how many of the rater's items someone else, who is not constant, rated too
+    compared: np.ndarray  # the rater's items that a rater who is not constant rated too
     bias: Measure
     spread: Measure
     log_noise: Measure  # of the standard deviation

@@ -79,9 +79,8 @@ class RatingResult:
         flags = np.select(marks, ["constant", "random", "contrary"], "")
         found = pd.DataFrame({"quality": raters.quality, "flags": flags} | columns, panel.raters)
         # A rater whom nobody can be compared with would only show the prior.
-        found = found[((raters.compared > 0) | raters.constant) & (np.ptp(panel.value) > 0)].reindex(
-            range(len(self.table.annotators))
-        )
+        judged = ((raters.compared > 0) | raters.constant) & (np.ptp(panel.value) > 0)
+        found = found[judged].reindex(range(len(self.table.annotators)))
         found.insert(0, "votes", np.bincount(self.table.votes.annotator, minlength=len(found)))
         found.insert(3, "mean", pd.Series(panel.rater_means(panel.value), panel.raters))
         return found.fillna({"flags": ""}).set_axis(self.table.annotators.rename("annotator"))
