@@ -31,9 +31,9 @@ def parse_ratings(cells: pd.Series, source: str, classes: Sequence[Hashable] | N
         row, kept = stray[place].argmax(), ratings[~stray]
         cell = some_of([cells.iloc[row]])
         raise InputError(
-            f"{at(source, cells.index[row])}: the rating {cell} under {cells.name!r} is far from the "
-            f"rest ({kept[0]:g} to {kept[-1]:g}); mend it, give --skip={cell} if it means no answer, "
-            "or list the scale's steps in --classes"
+            f"{at(source, cells.index[row])}: the rating {cell} under {cells.name!r} is far from "
+            f"the rest ({kept[0]:g} to {kept[-1]:g}); mend it, give --skip={cell} if it means no "
+            "answer, or list the scale's steps in --classes"
         )
     return LabelSets(place.astype(np.int32), ratings[:, None], pd.Index(list(classes or ())), {})
 
@@ -77,7 +77,7 @@ def _strays(ratings: np.ndarray, uses: np.ndarray) -> np.ndarray:
         stray = (ratings < ends[0] - reach) | (ratings > ends[1] + reach)
         if ends == (ends := (ratings[~stray][0], ratings[~stray][-1])):
             break
-    rare = uses[stray].sum() < uses.sum() / 4
+    rare = stray.sum() <= 3 and uses[stray].sum() < uses.sum() / 4
     # A scale too fine to be listed may be unbounded, so only the usual codes are refused on it.
     listable = (~stray).sum() <= _MOST_LISTED and not (ratings % 1).any()
     return stray & rare & (listable | np.isin(abs(ratings), (99, 999, 9999)))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from madjax.aggregation.diagnostics import Z, ratio
+from madjax.aggregation.flags import join_flags
 from madjax.aggregation.outcome import rank_items, tell_outcome
 from madjax.aggregation.ratings import agreement
 from madjax.aggregation.ratings.fitted import FittedRatings
@@ -75,12 +76,13 @@ class RatingResult:
         for name, (value, variance) in measures.items():
             ends = value + Z * np.sqrt(variance) * _ENDS
             columns |= _with_ends(name, *(np.exp(ends) if name == "noise" else ends))
-        marks = [raters.constant, raters.random, raters.contrary]
-        flags = np.select(marks, ["constant", "random", "contrary"], "")
+        habits = raters.constant, raters.random, raters.contrary
+        flags = join_flags(*habits, self.fitted.twins, self.table.annotators[panel.raters])
         found = pd.DataFrame({"quality": raters.quality, "flags": flags} | columns, panel.raters)
         # A rater whom nobody can be compared with would only show the prior.
         judged = ((raters.compared > 0) | raters.constant) & (np.ptp(panel.value) > 0)
-        found = found[judged].reindex(range(len(self.table.annotators)))
+        found.loc[~judged, found.columns != "flags"] = np.nan
+        found = found.reindex(range(len(self.table.annotators)))
         found.insert(0, "votes", np.bincount(self.table.votes.annotator, minlength=len(found)))
         found.insert(3, "mean", pd.Series(panel.rater_means(panel.value), panel.raters))
         return found.fillna({"flags": ""}).set_axis(self.table.annotators.rename("annotator"))
