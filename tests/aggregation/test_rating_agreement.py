@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from madjax.aggregation import aggregate
+from madjax.aggregation.ratings.agreement import intraclass
+from madjax.aggregation.ratings.panel import gather_panel
 
 # Shrout and Fleiss (1979), table 2: six targets by four judges.
 SHROUT = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
@@ -72,9 +74,10 @@ def test_gaps_against_least_squares():
 
 def test_intervals_with_gaps_hold_the_truth():
     random = np.random.default_rng(1)
-    found = pd.DataFrame([agreement(crossed(random, 60, 12, kept=0.3)) for _ in range(120)])
+    tables = [crossed(random, 60, 12, kept=0.3) for _ in range(200)]
+    found = [intraclass(gather_panel(*np.nonzero(t == t), t[t == t])) for t in tables]
     for name, truth in (("icc2", 1 / 1.89), ("icc3", 1 / 1.64)):
-        assert 0.88 < ((found[f"{name}_low"] < truth) & (truth < found[f"{name}_high"])).mean() < 1
+        assert 0.9 < np.mean([own[name].low < truth < own[name].high for own in found]) < 0.99
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Aggregating ratings. The data is simulated, and small enough to share one compilation."""
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,7 +64,7 @@ def test_a_line_and_its_type_against_the_closed_forms():
     x, y = np.array([-1.0, 0.2, 0.5, 1.4]), np.array([0.3, 0.1, 1.1, 0.6])
     d = y - x
     sums = lines.Sums(*np.array([[4, 0, x.sum(), x @ x, d.sum(), x @ d, d @ d]]).T)
-    found = lines.fit_lines(sums, lines.first_crowd(np.float32(0.3)))
+    found = jax.device_get(jax.jit(lambda: lines.fit_lines(sums, lines.first_crowd(0.3)))())
 
     def student(spread, noise, freedom, of_bias, of_spread):
         shape = noise * np.eye(4) + of_bias + of_spread * np.outer(x, x)
