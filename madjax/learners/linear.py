@@ -14,6 +14,7 @@ from madjax.types import Array
 
 # It keeps an intercept finite for a class that is always, or never, given.
 _INTERCEPT_PRECISION = 0.01
+_STRETCH_PRECISION = 25.0  # of its logarithm
 
 
 class Likelihood(NamedTuple):
@@ -51,7 +52,10 @@ def loss(likelihood: Likelihood, weights: Array, examples: Examples) -> jax.Arra
 
 
 def fit_linear(likelihood: Likelihood, examples: Examples, penalty: Array, mean: Array) -> Array:
-    """The likeliest weights, given a prior `mean` and a precision `penalty` for [width, K]."""
+    """The likeliest weights, given a precision `penalty` for [width, K] about a prior `mean`.
+
+    One factor, fitted too, stretches the whole mean. Many rare classes can tell it together.
+    """
     inputs, targets, trust = examples
     count = jnp.maximum(trust.sum(), 1)
     precision = jnp.full(mean.shape, _INTERCEPT_PRECISION).at[:-1].set(penalty)
@@ -61,8 +65,14 @@ def fit_linear(likelihood: Likelihood, examples: Examples, penalty: Array, mean:
         jnp.outer(jnp.append(trust @ inputs**2, count), variance + 1 / count) + precision
     ) ** -0.5
 
-    def cost(scaled: jax.Array) -> jax.Array:
-        away = scaled * unit
-        return loss(likelihood, mean + away, examples) + (precision * away**2).sum() / 2
+    stretch_unit = (((mean / unit) ** 2).sum() + _STRETCH_PRECISION) ** -0.5
 
-    return mean + unit * minimise(cost, jnp.zeros(mean.shape))
+    def weights(point: tuple[jax.Array, jax.Array]) -> jax.Array:
+        return unit * point[0] + jnp.exp(stretch_unit * point[1]) * mean
+
+    def cost(point: tuple[jax.Array, jax.Array]) -> jax.Array:
+        away, stretch = unit * point[0], stretch_unit * point[1]
+        prior = (precision * away**2).sum() + _STRETCH_PRECISION * stretch**2
+        return loss(likelihood, weights(point), examples) + prior / 2
+
+    return weights(minimise(cost, (jnp.zeros(mean.shape), jnp.float32(0))))

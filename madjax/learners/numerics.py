@@ -47,9 +47,14 @@ def lower_root(matrix: jax.Array) -> jax.Array:
     return jax.lax.linalg.cholesky(matrix.T, symmetrize_input=False)
 
 
-def sum_without(sums: Any, left_out: jax.Array) -> Any:
-    """Adds up each array along its first axis, but for one entry, which need not exist."""
-    return jax.tree.map(lambda x: sum((i != left_out) * x[i] for i in range(len(x))), sums)
+def leaving_each_out(fit: Callable[[Any], Any], sums: Any) -> Any:
+    """Stacks the fits to the total of `sums` [F, ...] without each fold, and last to all of it."""
+    total, folds = jax.tree.map(sum, sums), len(jax.tree.leaves(sums)[0])
+
+    def without(fold: jax.Array) -> Any:
+        return fit(jax.tree.map(lambda a, x: a - (fold < folds) * x[fold % folds], total, sums))
+
+    return jax.lax.map(without, jnp.arange(folds + 1))
 
 
 class _Search(NamedTuple):

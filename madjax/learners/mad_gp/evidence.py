@@ -27,7 +27,7 @@ from madjax.learners.mad_gp.plan import (
     with_progress,
 )
 from madjax.learners.mad_gp.views import Reader
-from madjax.learners.numerics import compiled, lower_root, padded, rounded_up, sum_without
+from madjax.learners.numerics import compiled, leaving_each_out, lower_root, padded, rounded_up
 from madjax.learners.summaries import Views
 from madjax.types import Array
 
@@ -146,13 +146,12 @@ def add_chunk(
 @compiled
 def solve(kernel: Kernel, root: Array, sums: Sums) -> tuple[jax.Array, jax.Array]:
     """The landmarks' weights [F + 1, M, K] and the speakers' effects [F + 1, S, K]."""
+    prior = 1 + _ROUNDING * jnp.diagonal(sums.gram, axis1=1, axis2=2).sum()
 
-    def without(fold: jax.Array) -> tuple[jax.Array, jax.Array]:
-        rest = sum_without(sums, fold)
+    def fit(rest: Sums) -> tuple[jax.Array, jax.Array]:
         # Given the weights, an effect is a shrunken mean residual, so it can be eliminated.
         shrink = 1 / (rest.speaker_items + 1 / kernel.speaker)[:, None]
         explained = (shrink * rest.speaker_features).T
-        prior = 1 + _ROUNDING * jnp.diagonal(sums.gram, axis1=1, axis2=2).sum()
         gram = rest.gram - explained @ rest.speaker_features + prior * jnp.eye(len(root))
         weights = cho_solve(
             (lower_root(gram), True), rest.moments - explained @ rest.speaker_targets
@@ -160,7 +159,7 @@ def solve(kernel: Kernel, root: Array, sums: Sums) -> tuple[jax.Array, jax.Array
         effects = shrink * (rest.speaker_targets - rest.speaker_features @ weights)
         return solve_triangular(root.T, weights, lower=True, trans="T"), effects
 
-    return jax.lax.map(without, jnp.arange(len(sums.gram) + 1))
+    return leaving_each_out(fit, sums)
 
 
 _product = compiled(jnp.matmul)

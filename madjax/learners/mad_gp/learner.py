@@ -52,9 +52,9 @@ def fit(options: Options, utterances: Utterances, training: Training, setting: S
     landmarks = read(plan.landmarks, plan.views)
     evidence = {t: fit_evidence(options, plan, read, landmarks, tasks[t]) for t in tasks}
     # 3. Who is speaking
-    recognisers = fit_speakers(options, plan, read)
+    recogniser, guesses = fit_speakers(options, plan, read, tasks.values())
     # 4. Probabilities
-    links = {t: fit_link(plan, read, tasks[t], evidence[t], recognisers) for t in tasks}
+    links = {t: fit_link(plan, tasks[t], evidence[t], guesses) for t in tasks}
     # 5. Thresholds
     thresholds = {
         t: fit_thresholds(options, plan, tasks[t], links[t].held_out, training.group)
@@ -68,7 +68,7 @@ def fit(options: Options, utterances: Utterances, training: Training, setting: S
         )
         for t, e in evidence.items()
     }
-    return to_model(Fitted(quantiles, landmarks, recognisers[-1], heads))
+    return to_model(Fitted(quantiles, landmarks, recogniser, heads))
 
 
 def predict(
@@ -100,14 +100,15 @@ def predict(
 @partial(compiled, light=True)
 def answer(head: Head, recogniser: Recogniser, views: Views, across: Array) -> jax.Array:
     """The values, margins and deviations [3, N, K], given covariances with the landmarks."""
-    bias = expected_bias(recogniser, views, head.effects, head.kernel.speaker)
+    chance = guess(recogniser, views)
+    bias = expected_bias(chance, head.effects, head.kernel.speaker)
     terms = Terms(across @ head.weights, *bias)
     if head.scale is not None:
         estimate, error = rating(head.link, head.scale, terms)
         return jnp.stack([estimate, estimate, error])
     values = margins = log_odds(head.link, terms)
     if head.thresholds is not None:
-        margins = values - head.thresholds.cut - guess(recogniser, views) @ head.thresholds.shifts
+        margins = values - head.thresholds.cut - chance @ head.thresholds.shifts
     return jnp.stack([values, margins, jnp.zeros_like(values)])
 
 

@@ -13,10 +13,8 @@ import numpy as np
 from madjax.learners.linear import Examples, Likelihood, apply_linear, fit_linear
 from madjax.learners.mad_gp.evidence import Evidence
 from madjax.learners.mad_gp.plan import Plan, Task, held_out_chunks, held_out_rows, joined
-from madjax.learners.mad_gp.speakers import Recogniser, guess, telling
-from madjax.learners.mad_gp.views import Reader
+from madjax.learners.mad_gp.speakers import Guesses
 from madjax.learners.numerics import compiled, minimise
-from madjax.learners.summaries import Views
 from madjax.questions import RATING
 from madjax.types import Array
 
@@ -48,18 +46,11 @@ class Link(NamedTuple):
     held_out: np.ndarray  # [held-out items, K] its outputs
 
 
-def fit_link(
-    plan: Plan, read: Reader, task: Task, evidence: Evidence, recognisers: list[Recogniser]
-) -> Link:
+def fit_link(plan: Plan, task: Task, evidence: Evidence, guesses: Guesses) -> Link:
     chunks, _ = held_out_chunks(plan, task)
     found = [
-        _expected_bias(
-            recognisers[chunk.fold],
-            read(chunk.rows, telling(task.views)),
-            evidence.effects[chunk.fold],
-            evidence.kernel.speaker,
-        )
-        for chunk in chunks
+        _expected_bias(guesses.of(c.rows), evidence.effects[c.fold], evidence.kernel.speaker)
+        for c in chunks
     ]
     terms = Terms(evidence.held_out, *(joined(plan, chunks, x) for x in zip(*found, strict=True)))
     rows, real = held_out_rows(plan, task)
@@ -72,13 +63,10 @@ def fit_link(
     )
 
 
-def expected_bias(
-    recogniser: Recogniser, views: Views, effects: Array, variance: Array
-) -> tuple[jax.Array, jax.Array]:
+def expected_bias(chance: Array, effects: Array, variance: Array) -> tuple[Array, Array]:
     """The mean and variance of the speaker's effect. A stranger's has the prior's `variance`."""
-    chance = guess(recogniser, views)
     bias, stranger = chance @ effects, 1 - chance.sum(axis=1, keepdims=True)
-    doubt = chance @ effects**2 - bias**2 + recogniser.met.any() * stranger * variance
+    doubt = chance @ effects**2 - bias**2 + effects.any() * stranger * variance
     return bias, jnp.maximum(doubt, 0)
 
 

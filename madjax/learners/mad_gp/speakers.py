@@ -15,9 +15,9 @@ from jax.scipy.linalg import cho_solve
 
 from madjax.learners.linear import apply_linear
 from madjax.learners.mad_gp.options import Options
-from madjax.learners.mad_gp.plan import Plan, chunks_of, with_progress
+from madjax.learners.mad_gp.plan import Plan, Task, chunks_of, held_out_rows, with_progress
 from madjax.learners.mad_gp.views import Reader
-from madjax.learners.numerics import compiled, lower_root, minimise, padded, sum_without
+from madjax.learners.numerics import compiled, leaving_each_out, lower_root, minimise, padded
 from madjax.learners.summaries import Views, reads_context
 from madjax.types import Array
 
@@ -30,6 +30,15 @@ _FUSION_ITEMS = 2048
 class Recogniser(NamedTuple):
     discriminants: Views  # each [width + 1, S], and already weighted
     met: Array  # [S] the speakers whose items it was fitted on
+
+
+class Guesses(NamedTuple):
+    rows: np.ndarray  # in order
+    chance: np.ndarray  # [rows, S]
+
+    def of(self, rows: np.ndarray) -> np.ndarray:
+        """Padding gets the guess of some other row."""
+        return self.chance[np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)]
 
 
 class Sums(NamedTuple):
@@ -47,10 +56,22 @@ def telling(views: Iterable[str]) -> list[str]:
     return [view for view in views if not reads_context(view) and not view.endswith("length")]
 
 
-def fit_speakers(options: Options, plan: Plan, read: Reader) -> list[Recogniser]:
-    """A recogniser without each fold, and last the one on all items."""
+def fit_speakers(
+    options: Options, plan: Plan, read: Reader, tasks: Iterable[Task]
+) -> tuple[Recogniser, Guesses]:
+    """The recogniser of all items, and its guesses at the tasks' held-out items without them."""
+    rows = np.unique([row for task in tasks for row in held_out_rows(plan, task)[0]])
+    chance = np.zeros((len(rows), plan.speakers), np.float32)
     if (plan.speaker < 0).all():
-        return [Recogniser({}, np.zeros(plan.speakers, bool))] * (plan.folds + 1)
+        return Recogniser({}, np.zeros(plan.speakers, bool)), Guesses(rows, chance)
+    fits = _fit_folds(options, plan, read)
+    for chunk in with_progress(chunks_of(plan, rows), "Guessing the speakers"):
+        views = read(chunk.rows, telling(plan.views))
+        chance[np.searchsorted(rows, chunk.rows)] = _guess(_of_fold(fits, chunk.fold), views)
+    return _of_fold(fits, plan.folds), Guesses(rows, chance)
+
+
+def _fit_folds(options: Options, plan: Plan, read: Reader) -> Recogniser:
     names, sums = telling(plan.views), {}
     for chunk in with_progress(chunks_of(plan, plan.order), "Learning the speakers"):
         views = read(chunk.rows, names)
@@ -67,8 +88,7 @@ def fit_speakers(options: Options, plan: Plan, read: Reader) -> list[Recogniser]
     real, rows = np.concatenate([c.real for c in chunks]), np.concatenate([c.rows for c in chunks])
     scores = padded(np.concatenate(found, axis=1)[:, real], size, axis=1)
     met, speaker = (padded(x[rows[real]], size) for x in (fits.met[plan.fold], plan.speaker))
-    fits = jax.device_get(fuse(fits, scores, met, speaker, options.strangers))
-    return [_of_fold(fits, fold) for fold in range(plan.folds + 1)]
+    return jax.device_get(fuse(fits, scores, met, speaker, options.strangers))
 
 
 def no_sums(view: Array, folds: int, speakers: int) -> Sums:
@@ -95,14 +115,12 @@ def add_chunk(
 @partial(compiled, light=True)
 def discriminate(sums: dict[str, Sums]) -> Recogniser:
     """Stacked, [F + 1, ...]: without each fold, and then without none."""
-    name = next(iter(sums))
 
-    def without(fold: jax.Array) -> Recogniser:
-        rest = sum_without(sums, fold)
-        discriminants = {view: _discriminant(rest[view]) for view in rest}
-        return Recogniser(discriminants, rest[name].speaker_items > 0)
+    def fit(rest: dict[str, Sums]) -> Recogniser:
+        discriminants = {view: _discriminant(own) for view, own in rest.items()}
+        return Recogniser(discriminants, next(iter(rest.values())).speaker_items > 0)
 
-    return jax.lax.map(without, jnp.arange(len(sums[name].items) + 1))
+    return leaving_each_out(fit, sums)
 
 
 def _discriminant(sums: Sums) -> jax.Array:
@@ -160,6 +178,9 @@ def guess(recogniser: Recogniser, views: Views) -> jax.Array:
     if recogniser.discriminants:
         total = view_scores(recogniser.discriminants, views).sum(axis=0)
     return jax.nn.softmax(_with_stranger(total, recogniser.met), axis=1)[:, :-1]
+
+
+_guess = compiled(guess, light=True)
 
 
 def _of_fold(fits: Recogniser, fold: int) -> Recogniser:

@@ -27,7 +27,7 @@ def fit_views(plan: Plan, summaries: Summaries, items: np.ndarray) -> tuple[View
     """The quantiles, and a reader of training rows. It keeps the views if they are small."""
     sample = items[plan.order[:_SAMPLE]]
     raw = summaries.views(np.resize(sample, min(plan.size, _SAMPLE)), plan.views)
-    quantiles = jax.device_get(fit_quantiles(raw, len(sample)))
+    quantiles = fit_quantiles(raw, len(sample))
 
     def read(rows: np.ndarray, names: Sequence[str]) -> Views:
         return read_views(summaries, items[rows], {name: quantiles[name] for name in names})
@@ -68,8 +68,9 @@ def normal_scores(views: Views, quantiles: Views) -> dict[str, jax.Array]:
 
     The scale makes the mean squared distance between two rows of a view about 1.
     """
-    values, known = jnp.hstack(list(views.values())), jnp.vstack(list(quantiles.values()))
-    first = _QUANTILES * jnp.arange(len(known))
+    # A row for each feature, so that its quantiles stay in the processor's cache.
+    values, known = jnp.hstack(list(views.values())).T, jnp.vstack(list(quantiles.values()))
+    first = _QUANTILES * jnp.arange(len(known))[:, None]
 
     def rank(passes: Callable[[Array, Array], jax.Array]) -> jax.Array:
         """The quantiles that each value passes, by bisection. `searchsorted` is far slower."""
@@ -83,7 +84,7 @@ def normal_scores(views: Views, quantiles: Views) -> dict[str, jax.Array]:
         return jax.lax.fori_loop(0, _QUANTILES.bit_length(), halve, jnp.zeros(values.shape, int))
 
     twice_rank = rank(jnp.greater) + rank(jnp.greater_equal)
-    scores = jnp.where(jnp.isnan(values), 0, jnp.asarray(_LEVELS)[twice_rank])
+    scores = jnp.where(jnp.isnan(values), 0, jnp.asarray(_LEVELS)[twice_rank]).T
     parts = zip(views, jnp.split(scores, _edges(views), axis=1), strict=True)
     return {name: view / (2 * view.shape[1]) ** 0.5 for name, view in parts}
 
