@@ -28,16 +28,15 @@ def main() -> None:
         for name, changes in VARIANTS.items()
     ]
 
-    from madjax.reports.formats import write_formats
-    from madjax.reports.ranking import ranking_table, tuned_on_val
+    from madjax.reports.parts import protect_parts, write_part
     from madjax.reports.rows import read_rows
     from madjax.runs.inputs import load_shared_corpus
     from madjax.runs.sweep import sweep
 
+    protect_parts(["ablation"], flags.out)
     swept = sweep(load_shared_corpus(configs), configs, flags.seeds, flags.out)
     rows = read_rows([run for variant in swept for run in variant.runs])
-    table = ranking_table([*rows, *tuned_on_val(rows[0])], reference=rows[0].name)
-    print(write_formats(table, flags.out / "ablation"))
+    print(write_part("ablation", rows, flags.out))
 
 
 if __name__ == "__main__":

@@ -61,11 +61,12 @@ def main() -> None:
     }
     configs = _configs([path for paths in files.values() for path in paths], overrides)
 
-    from madjax.reports.parts import WRITERS
+    from madjax.reports.parts import protect_parts, write_part
     from madjax.reports.rows import Row, distinctly_named, read_rows
     from madjax.runs.inputs import load_shared_corpus
     from madjax.runs.sweep import sweep
 
+    protect_parts(flags.parts, flags.out)
     corpus = load_shared_corpus(list(configs.values()))
     results = sweep(corpus, list(configs.values()), flags.seeds, flags.out)
     rows = {
@@ -73,7 +74,7 @@ def main() -> None:
         for path, swept in zip(configs, results, strict=True)
     }
     for part, paths in files.items():
-        print(WRITERS[part](distinctly_named([rows[path] for path in paths]), flags.out))
+        print(write_part(part, distinctly_named([rows[path] for path in paths]), flags.out))
 
 
 def _configs(paths: list[Path], overrides: dict[str, str]) -> dict[Path, ConfigDict]:

@@ -144,8 +144,16 @@ def _writers(folder: Path) -> dict[str, str]:
     aggregated = ["shares.csv", "annotators.csv", "agreement.csv", "review.csv", "report.html"]
     present = {name for name in (*predicted, *aggregated) if (folder / name).exists()}
     if present == {*predicted, *aggregated}:
-        return dict.fromkeys(present, "aggregate")
-    return dict.fromkeys(present, "predict") if present == set(predicted) else {}
+        writers = dict.fromkeys(present, "aggregate")
+    else:
+        writers = dict.fromkeys(present, "predict") if present == set(predicted) else {}
+    tables = ("table2", "table3", "ranking", "ablation")
+    parts = {part: [f"{part}.{kind}" for kind in ("csv", "md", "tex")] for part in tables}
+    parts["figures"] = [f"figure{n}.{kind}" for n in (1, 3) for kind in ("pdf", "png")]
+    for part, names in parts.items():
+        if all((folder / name).exists() for name in names):
+            writers |= dict.fromkeys(names, f"report ({part})")
+    return writers
 
 
 @contextmanager

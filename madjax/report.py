@@ -12,12 +12,13 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="the folder for the files")
     flags = parser.parse_args()
 
-    from madjax.reports.parts import WRITERS
+    from madjax.reports.parts import PARTS, protect_parts, write_part
     from madjax.reports.rows import read_rows
 
     rows = read_rows(flags.runs)
-    for write in WRITERS.values():
-        print(write(rows, flags.out))
+    protect_parts(PARTS, flags.out)
+    for part in PARTS:
+        print(write_part(part, rows, flags.out))
 
 
 if __name__ == "__main__":

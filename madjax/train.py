@@ -45,6 +45,7 @@ def main() -> None:
     from madjax.evaluation.summary import side_by_side
     from madjax.files import read_json
     from madjax.runs.folder import METRICS
+    from madjax.runs.results import REPORT
     from madjax.runs.trainer import train
 
     distributed = flags.distributed or flags.coordinator
@@ -52,7 +53,7 @@ def main() -> None:
         run = train(config, flags.workdir)
     if hosts.is_first():
         print(side_by_side({config.name: read_json(run / METRICS)["test"]}))
-        print(f"Run folder: {run}")
+        print(f"Report: {run / REPORT}\nRun folder: {run}")
         if config.data:
             own = [] if isinstance(config.learner.name, str) else [f"--config={flags.config}"]
             words = run, config.data, f"--out={run / 'predictions'}", *own

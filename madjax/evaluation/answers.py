@@ -1,52 +1,96 @@
-"""Scores for the kinds of question that have one answer: single-label ones, and ratings."""
+"""A record's answers question by question, and what is known of each score."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from madjax.evaluation.metrics import mean_of_defined
+from madjax.evaluation.classes import NONE, ClassAnswers
+from madjax.evaluation.ratings import RatingAnswers
+from madjax.evaluation.record import Record
+from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Kind, Question
 
-_LEAST_CHANCE = 1e-6
-
-
-def with_rest(values: np.ndarray) -> np.ndarray:
-    """Adds a column for what a single-label question's classes leave: the answer "none"."""
-    return np.column_stack([values, np.maximum(1 - values.sum(axis=1), 0)])
+Answers: TypeAlias = ClassAnswers | RatingAnswers
 
 
-def confusion(truth: np.ndarray, said: np.ndarray) -> np.ndarray:
-    """Counts [true answer, given answer], with "none" last."""
-    return with_rest(truth).T.astype(int) @ with_rest(said).astype(int)
+class Score(NamedTuple):
+    title: str
+    least: float = 0.0
+    most: float = 1.0
+    better: int = 1  # 1 if higher is, -1 if lower is, and 0 if neither
 
 
-def single_label_scores(
-    truth: np.ndarray, said: np.ndarray, probabilities: np.ndarray
-) -> dict[str, float | None]:
-    """Unweighted accuracy is the mean recall over the answers that are ever true. Macro F1 is over
-    those that are ever true or given, as in scikit-learn.
-    """
-    counts = confusion(truth, said)
-    hits, true, given = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
-    chance = with_rest(probabilities)[with_rest(truth) == 1].clip(_LEAST_CHANCE)
-    with np.errstate(invalid="ignore"):
-        each = {
-            "accuracy": hits.sum(keepdims=True) / true.sum(),
-            "unweighted_accuracy": hits / true,
-            "macro_f1": 2 * hits / (true + given),
-            "log_loss": -np.log(chance),
-        }
-    return {name: mean_of_defined(values) for name, values in each.items()}
+SCORES = {
+    "f1_tuned": Score("Speaker-by-class F1"),
+    "accuracy": Score("Accuracy"),
+    "unweighted_accuracy": Score("Unweighted accuracy"),
+    "macro_f1": Score("Macro F1"),
+    "micro_f1": Score("Micro F1"),
+    "map": Score("Mean average precision"),
+    "log_loss": Score("Log loss", most=np.inf, better=-1),
+    "r": Score("Pearson's r", least=-1),
+    "ccc": Score("Concordance (CCC)", least=-1),
+    "rmse": Score("RMSE", most=np.inf, better=-1),
+    "coverage": Score("Coverage of 95% intervals", better=0),
+}
+# The score by which models are ranked, and judged against the baseline.
+MAIN_SCORE: dict[Kind, str] = {
+    MULTI_LABEL: "f1_tuned",
+    SINGLE_LABEL: "unweighted_accuracy",
+    RATING: "rmse",
+}
 
 
-def rating_scores(truth: np.ndarray, ratings: np.ndarray) -> dict[str, float | None]:
-    """`ratings` [items, 3] are estimates and their intervals' ends. CCC is Lin's (1989)."""
-    if not len(truth):
-        return dict.fromkeys(("r", "ccc", "rmse", "coverage"))
-    truth, (estimate, low, high) = truth.astype(float), ratings.T
-    together = np.mean((truth - truth.mean()) * (estimate - estimate.mean()))
-    spreads = truth.std() * estimate.std()
-    apart = truth.var() + estimate.var() + (truth.mean() - estimate.mean()) ** 2
-    return {
-        "r": float(together / spreads) if spreads > 1e-12 else None,
-        "ccc": float(2 * together / apart) if apart > 0 else None,
-        "rmse": float(np.sqrt(np.mean((truth - estimate) ** 2))),
-        "coverage": float(np.mean((low <= truth) & (truth <= high))),
-    }
+def answers_of(record: Record) -> Iterator[Answers]:
+    """In the order of the questions."""
+    said, spans = record.scores > record.thresholds, (s for _, s in record.class_questions())
+    ratings = iter(range(record.ratings.shape[1]))
+    for place, question in enumerate(record.asked):
+        if question.kind == RATING:
+            yield _rating(record, question, place, next(ratings))
+        else:
+            yield _classes(record, question, place, next(spans), said)
+
+
+def checkable(answers: Answers) -> np.ndarray:
+    """[N] the items on which a vote can be compared with gold or with another vote."""
+    return answers.known & (answers.votes + answers.gold > 1)
+
+
+def _rating(record: Record, question: Question, place: int, column: int) -> RatingAnswers:
+    truth = record.rating_truth[:, column]
+    estimate, low, high = record.ratings[:, column].T
+    mean, variance = record.rating_votes[:, column].T
+    usual = float(record.usual_ratings[column])
+    panel = record.gold[:, place], record.votes[:, place], mean, variance
+    return RatingAnswers(question, ~np.isnan(truth), truth, estimate, low, high, usual, *panel)
+
+
+def _classes(
+    record: Record, question: Question, place: int, span: slice, said: np.ndarray
+) -> ClassAnswers:
+    known = record.answered[:, span.start]
+    own = ClassAnswers(
+        question=question,
+        names=[str(name) for name in question.classes],
+        known=known,
+        truth=record.truth[:, span],
+        said=said[:, span],
+        probabilities=record.probabilities[:, span],
+        usual=record.usual_labels[span],
+        gold=record.gold[:, place],
+        votes=record.votes[:, place],
+        ticks=record.ticks[:, span],
+        aggregator=str(record.aggregators[place]),
+    )
+    if not own.single or not (question.none or (known > own.truth.any(axis=1)).any()):
+        return own
+    wholes = {"truth": known, "said": known, "probabilities": 1, "usual": 1, "ticks": own.votes}
+    wider = {name: _with_rest(getattr(own, name), whole) for name, whole in wholes.items()}
+    return own._replace(names=[*own.names, NONE], **wider)  # type: ignore[arg-type]
+
+
+def _with_rest(values: np.ndarray, whole: np.ndarray | int) -> np.ndarray:
+    """Adds a column for what the classes leave."""
+    rest = np.maximum(whole - values.sum(axis=-1), 0).astype(values.dtype)
+    return np.concatenate([values, rest[..., None]], axis=-1)

@@ -1,52 +1,119 @@
-"""A paired bootstrap for differences in speaker-by-class F1."""
+"""A paired bootstrap over speakers or items.
 
-from collections.abc import Sequence
+Scores are functions of tallies that add up over items, so a resample is a weighted sum of tallies.
+Row 0 of every result is for the items as they are.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
-from madjax.evaluation.metrics import f1_from_counts
+from madjax.evaluation.decisions import Z
+from madjax.evaluation.metrics import defined_mean, members
+from madjax.evaluation.record import Record
 
 RESAMPLES = 2000
 _AT_ONCE = 250  # to bound the memory
 
 
-def resampled_f1(predicted: np.ndarray, truth: np.ndarray, speaker: np.ndarray) -> np.ndarray:
-    """F1 [RESAMPLES, models] of `predicted` [models, items, K], centred on each model's own F1.
+class Resamples(NamedTuple):
+    """R resamples of some of a record's items, which are listed speaker by speaker."""
 
-    Items are drawn with replacement within each speaker. The draws depend on `speaker` alone, so
-    separate calls are paired. Centring is needed because a draw loses cells with few positives,
-    which flatters models that say yes often.
+    items: np.ndarray  # [n]
+    edges: np.ndarray  # [S + 1] where each speaker's items begin
+    times: np.ndarray  # [1 + R, n] how often each item is drawn
+    weights: np.ndarray  # [1 + R, S] how often each speaker's cells count
+    people: int = 0  # how many are drawn; 0 where items are
+
+    @property
+    def unit(self) -> str:
+        return "speakers" if self.people else "items"
+
+    def total(self, tallies: np.ndarray) -> np.ndarray:
+        """[1 + R, ...] from tallies [N, ...]."""
+        total = np.zeros((len(self.times), *tallies.shape[1:]))
+        for start in range(0, len(self.items), 4 * _AT_ONCE):
+            own = slice(start, start + 4 * _AT_ONCE)
+            total += np.tensordot(self.times[:, own].astype(float), tallies[self.items[own]], 1)
+        return total
+
+    def by_speaker(self) -> Iterator[tuple[np.ndarray, "Resamples"]]:
+        """Each speaker's items, and the resamples of those alone, which number them afresh."""
+        for place, (start, end) in enumerate(zip(self.edges, self.edges[1:], strict=False)):
+            count = end - start
+            own = self.times[:, start:end], self.weights[:, place : place + 1]
+            yield self.items[start:end], Resamples(np.arange(count), np.array([0, count]), *own)
+
+    def adjusted(self, scores: np.ndarray) -> np.ndarray:
+        """[R] from scores [1 + R]: centred on the observed score, and widened for few people.
+
+        Centring is needed because a draw loses cells with few positives, which flatters models
+        that say yes often. The widening gives a mean over people its Student's t interval.
+        """
+        widening = 1.0
+        if self.people:
+            freedom = self.people - 1
+            widening = np.sqrt(self.people / freedom) * scipy.special.stdtrit(freedom, 0.975) / Z
+        return scores[0] + widening * (scores[1:] - defined_mean(scores[1:]))
+
+    def interval(self, scores: np.ndarray) -> tuple[float, float]:
+        """95%, from the resamples' standard deviation, which needs fewer than their tails do."""
+        reach = Z * np.sqrt(defined_mean((self.adjusted(scores) - scores[0]) ** 2))
+        return scores[0] - reach, scores[0] + reach
+
+
+def as_observed(speaker: np.ndarray, items: np.ndarray) -> Resamples:
+    """No resample at all: for the plain scores of `items`."""
+    groups = [items[own] for own in members(speaker[items]).values()]
+    edges = np.cumsum([0, *map(len, groups)])
+    once = np.ones((1, len(items)), np.uint8)
+    return Resamples(np.concatenate([items[:0], *groups]), edges, once, once[:, : len(groups)])
+
+
+def resample(record: Record, count: int = RESAMPLES) -> Resamples:
+    """Draws people where most items are of people new to the model; else items, within speakers.
+
+    The draws depend on the items alone, so the scores of different runs are paired.
     """
-    rng = np.random.default_rng(0)
-    # Row 0 is for the items as they are.
-    total, cells = np.zeros((1 + RESAMPLES, len(predicted))), np.zeros((1 + RESAMPLES, 1))
-    for own in (np.flatnonzero(speaker == who) for who in np.unique(speaker)):
-        said, real = predicted[:, own], truth[None, own]
-        entries = [x.astype(float) for x in (said & real, said, real)]
-        for rows in np.split(np.arange(1 + RESAMPLES), range(1, RESAMPLES, _AT_ONCE)):
-            chances = np.full(len(own), 1 / len(own))
-            times = rng.multinomial(len(own), chances, len(rows)) if rows[0] else [chances > 0]
-            counts = [np.tensordot(np.asarray(times, float), x, (1, 1)) for x in entries]
-            total[rows] += np.nansum(f1_from_counts(*counts), axis=-1)
-            cells[rows] += (counts[-1] > 0).sum(axis=-1)
-    f1 = total / np.where(cells > 0, cells, np.nan)
-    return f1[1:] - np.nanmean(f1[1:], axis=0) + f1[0]
+    rng, plain = np.random.default_rng(0), as_observed(record.speaker, np.arange(len(record.items)))
+    people, person = np.unique(record.person[plain.items], return_inverse=True)
+    weights = plain.weights.repeat(1 + count, axis=0)
+    if record.familiar.mean() >= 0.5 or len(people) < 2:
+        times = np.hstack([_drawn(rng, size, count) for size in np.diff(plain.edges)])
+        return plain._replace(times=times, weights=weights)
+    times = _drawn(rng, len(people), count)[:, person]
+    first = plain.edges[:-1]
+    # Where the scored speakers are groups of people, each group's cells still count once.
+    if (person == person[first].repeat(np.diff(plain.edges))).all():
+        weights = times[:, first]
+    return plain._replace(times=times, weights=weights, people=len(people))
+
+
+def _drawn(rng: np.random.Generator, size: int, count: int) -> np.ndarray:
+    times = np.ones((1 + count, size), np.uint8)
+    for start in range(1, 1 + count, _AT_ONCE):
+        rows = times[start : start + _AT_ONCE]
+        rows[:] = rng.multinomial(size, np.full(size, 1 / size), len(rows))
+    return times
 
 
 def difference_interval(
     ours: np.ndarray, our_seeds: Sequence[int], theirs: np.ndarray, their_seeds: Sequence[int]
 ) -> tuple[float, float]:
-    """The 95% interval of a difference between two `resampled_f1`, each with a column per seed.
+    """The 95% interval of a difference between two `adjusted` scores, each [R, seeds].
 
     Seeds are resampled too, and in pairs where both sides ran the same ones.
     """
     rng = np.random.default_rng(1)
-    picks = [rng.integers(len(s), size=(RESAMPLES, len(s))) for s in (our_seeds, their_seeds)]
+    picks = [rng.integers(len(s), size=(len(ours), len(s))) for s in (our_seeds, their_seeds)]
     if list(our_seeds) == list(their_seeds):
         picks[1] = picks[0]
     ours, theirs = (
-        np.take_along_axis(f1, pick, axis=1).mean(axis=1)
-        for f1, pick in zip((ours, theirs), picks, strict=True)
+        np.take_along_axis(scores, pick, axis=1).mean(axis=1)
+        for scores, pick in zip((ours, theirs), picks, strict=True)
     )
-    low, high = np.nanpercentile(ours - theirs, [2.5, 97.5])
+    differences = (ours - theirs)[~np.isnan(ours - theirs)]
+    low, high = np.percentile(differences, [2.5, 97.5]) if len(differences) else (np.nan, np.nan)
     return float(low), float(high)

@@ -9,7 +9,7 @@ from madjax.evaluation.calibration import Calibration, log_softmax, sigmoid
 from madjax.questions import RATING, SINGLE_LABEL, Question, column_names, spans
 from madjax.types import Array
 
-_Z = 1.959964  # for 95% intervals
+Z = 1.959964  # for 95% intervals
 _LEAST_LEAD, _NEVER = 1e-6, -30.0
 
 
@@ -28,11 +28,11 @@ class Decided(NamedTuple):
 
     @property
     def low(self) -> np.ndarray:
-        return self.estimates - _Z * self.deviations
+        return self.estimates - Z * self.deviations
 
     @property
     def high(self) -> np.ndarray:
-        return self.estimates + _Z * self.deviations
+        return self.estimates + Z * self.deviations
 
     def rows(self, which: np.ndarray) -> "Decided":
         return Decided(*(field[which] for field in self))

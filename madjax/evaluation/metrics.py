@@ -22,6 +22,13 @@ def sum_by_group(values: np.ndarray, group: np.ndarray, groups: int) -> np.ndarr
     return np.column_stack([np.bincount(group, column, groups) for column in values.T])
 
 
+def members(group: np.ndarray) -> dict[Any, np.ndarray]:
+    """The places of each distinct value, in the values' order."""
+    order = np.argsort(group, kind="stable")
+    names, starts = np.unique(group[order], return_index=True)
+    return dict(zip(names.tolist(), np.split(order, starts)[1:], strict=True))
+
+
 def cell_f1(
     predicted: np.ndarray, truth: np.ndarray, speaker: np.ndarray, speakers: int
 ) -> np.ndarray:
@@ -34,9 +41,19 @@ def f1_from_counts(hits: np.ndarray, said: np.ndarray, positives: np.ndarray) ->
     return 2 * hits / np.where(positives > 0, said + positives, np.nan)
 
 
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """NaN where there is no whole."""
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def defined_mean(values: np.ndarray) -> np.ndarray:
+    """Over the last axis, leaving out NaN; NaN where nothing is left."""
+    return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
+
+
 def mean_of_defined(values: np.ndarray) -> float | None:
-    defined = values[~np.isnan(values)]
-    return float(defined.mean()) if defined.size else None
+    mean = float(defined_mean(values.ravel()))
+    return None if np.isnan(mean) else mean
 
 
 def ranked_counts(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -57,9 +74,15 @@ def average_precision(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def calibration_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
     """Expected calibration error over all entries, in ten bins of equal width."""
+    _, stated, true = calibration_bins(probabilities, truth)
+    return float(np.abs(stated - true).sum() / max(truth.size, 1))
+
+
+def calibration_bins(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """[3, 10] each bin's entries, the sum of their probabilities, and how many are true."""
     bins = np.minimum(probabilities.ravel() * 10, 9).astype(int)
-    return float(
-        np.abs(np.bincount(bins, (probabilities - truth).ravel())).sum() / max(truth.size, 1)
+    return np.array(
+        [np.bincount(bins, x, 10) for x in (None, probabilities.ravel(), truth.ravel())]
     )
 
 

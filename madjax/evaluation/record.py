@@ -2,25 +2,40 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from madjax.evaluation.answers import rating_scores, single_label_scores
 from madjax.evaluation.calibration import fit_calibration, sigmoid
 from madjax.evaluation.decisions import decide
-from madjax.evaluation.metrics import calibration_error, frequency_groups, summarise
-from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Question, from_json, spans, to_json
+from madjax.questions import (
+    MULTI_LABEL,
+    RATING,
+    Kind,
+    Question,
+    columns_of,
+    from_json,
+    spans,
+    to_json,
+)
 
 RECORD = "evaluation.npz"
+_BY_QUESTION = ("aggregators", "gold", "votes")
+_BY_CLASS = (
+    *("classes", "ticks", "answered", "truth", "logits", "thresholds", "probabilities"),
+    *("bias_logits", "usual_labels", "training_positives", "pair_labels"),
+)
+_BY_RATING = ("rating_votes", "rating_truth", "ratings", "usual_ratings")
 
 
 class Record(NamedTuple):
-    """N counts the scored val and test items, K the classes, R the rating questions, and V the
-    (annotator, speaker) pairs in training. Under cross-validation every item is a test item.
+    """N counts the scored val and test items, Q the questions, K their classes, R the rating
+    questions, and V the (annotator, speaker) pairs in training. Under cross-validation every item
+    is a test item, and training stands for all items.
     """
 
     questions: np.ndarray  # [] JSON
+    aggregators: np.ndarray  # [Q] that made the truth from the votes
     classes: np.ndarray  # [K] names
     speakers: np.ndarray  # names
     annotators: np.ndarray  # names
@@ -29,6 +44,12 @@ class Record(NamedTuple):
     split: np.ndarray  # [N] "val" or "test"
     fold: np.ndarray  # [N] names; empty without cross-validation
     speaker: np.ndarray  # [N] index into `speakers`
+    person: np.ndarray  # [N] a code for who speaks; `speakers` may be groups of people
+    familiar: np.ndarray  # [N] bool: whether the item's model had met that person
+    gold: np.ndarray  # [N, Q] bool: whether the truth is gold
+    votes: np.ndarray  # [N, Q] how many there are
+    ticks: np.ndarray  # [N, K] how many chose each class
+    rating_votes: np.ndarray  # [N, R, 2] their mean and variance
     answered: np.ndarray  # [N, K] bool: whether the truth is known
     truth: np.ndarray  # [N, K] bool
     logits: np.ndarray  # [N, K] raw; for a single-label class, its lead over the best other
@@ -38,6 +59,8 @@ class Record(NamedTuple):
     ratings: np.ndarray  # [N, R, 3] the estimate, and the ends of its 95% interval
     bias_logits: np.ndarray  # [N, K], or [0, K] without a bias model
     attention: np.ndarray  # [N, S, S] summed over the query stream's tokens
+    usual_labels: np.ndarray  # [K] the share of training items with each class
+    usual_ratings: np.ndarray  # [R] the mean in training
     training_positives: np.ndarray  # [speakers, K]
     pairs: np.ndarray  # [V, 2] annotator and speaker
     pair_votes: np.ndarray  # [V] how often the annotator judged the speaker
@@ -52,11 +75,28 @@ class Record(NamedTuple):
         """[N, K] to compare with thresholds. An entry with no known truth counts as a true no."""
         return np.where(self.answered, sigmoid(self.logits), 0)
 
+    @property
+    def cross_validated(self) -> bool:
+        return bool((self.fold != "").any())
+
     def class_questions(self) -> Iterator[tuple[Question, slice]]:
         return spans([question for question in self.asked if question.kind != RATING])
 
-    def rating_questions(self) -> list[Question]:
-        return [question for question in self.asked if question.kind == RATING]
+    def part(self, name: str) -> "Record":
+        return self.rows(self.split == name)
+
+    def of_kind(self, kind: Kind) -> "Record":
+        """Of the questions of one kind alone."""
+        questions = self.asked
+        own, rated = columns_of(questions, kind), columns_of(questions, RATING)
+        kept = np.array([question.kind == kind for question in questions]), own[~rated], own[rated]
+        fields = {
+            name: np.compress(which, getattr(self, name), min(getattr(self, name).ndim - 1, 1))
+            for which, names in zip(kept, (_BY_QUESTION, _BY_CLASS, _BY_RATING), strict=True)
+            for name in names
+        }
+        described = describe_questions([own for own in questions if own.kind == kind])
+        return self._replace(**fields, questions=described)
 
     def rows(self, which: np.ndarray) -> "Record":
         """Of these items alone."""
@@ -70,7 +110,10 @@ def describe_questions(questions: Sequence[Question]) -> np.ndarray:
 
 
 def stored_record(arrays: dict[str, np.ndarray]) -> Record:
-    """Formats 1 and 2 had one multi-label question. Format 1 also lacks its calibration."""
+    """Formats 1 and 2 had one multi-label question, and kept no votes on the scored items.
+
+    Format 1 also lacks its calibration.
+    """
     if "questions" in arrays:
         return Record(**arrays)
     logits, count = arrays["logits"], len(arrays["items"])
@@ -80,7 +123,16 @@ def stored_record(arrays: dict[str, np.ndarray]) -> Record:
         | arrays
         | {"thresholds": np.broadcast_to(arrays.get("thresholds", 0.5), logits.shape)},
         questions=describe_questions([question]),
+        aggregators=np.array([""]),
         fold=np.full(count, ""),
+        person=arrays["speaker"],
+        familiar=np.isin(arrays["speaker"], arrays["pairs"][:, 1]),
+        gold=np.zeros((count, 1), bool),
+        votes=np.zeros((count, 1), int),
+        ticks=np.zeros(logits.shape, int),
+        rating_votes=np.zeros((count, 0, 2)),
+        usual_labels=np.full(logits.shape[1], np.nan),
+        usual_ratings=np.zeros(0),
         answered=np.ones(logits.shape, bool),
         rating_truth=np.zeros((count, 0)),
         ratings=np.zeros((count, 0, 3)),
@@ -97,33 +149,3 @@ def with_logits(record: Record, logits: np.ndarray) -> Record:
     return record._replace(
         logits=decided.logits, probabilities=decided.estimates, thresholds=decided.thresholds
     )
-
-
-def score(record: Record) -> dict[str, Any]:
-    """The run's metrics on test, and on val if it has one."""
-    parts = [name for name in ("val", "test") if name in record.split]
-    return {name: score_items(record.rows(record.split == name)) for name in parts}
-
-
-def score_items(record: Record) -> dict[str, Any]:
-    """One part's entry in metrics.json. A score of several questions is their mean."""
-    summary: dict[str, Any] = {"items": len(record.items)}
-    if len(record.classes):
-        groups = frequency_groups(record.training_positives)
-        summary |= summarise(record.scores, record.thresholds, record.truth, record.speaker, groups)
-        known = record.answered
-        summary["ece"] = calibration_error(record.probabilities[known], record.truth[known])
-    said, each = record.scores > record.thresholds, dict[str, dict[str, Any]]()
-    for question, span in record.class_questions():
-        known = record.answered[:, span.start]
-        own = (x[known, span] for x in (record.truth, said, record.probabilities))
-        each[question.name] = single_label_scores(*own) if question.kind == SINGLE_LABEL else {}
-    for place, question in enumerate(record.rating_questions()):
-        known = ~np.isnan(record.rating_truth[:, place])
-        each[question.name] = rating_scores(
-            record.rating_truth[known, place], record.ratings[known, place]
-        )
-    for name in dict.fromkeys(name for own in each.values() for name in own):
-        values = [own[name] for own in each.values() if own.get(name) is not None]
-        summary[name] = float(np.mean(values)) if values else None
-    return summary | {"questions": {q.name: {"kind": q.kind} | each[q.name] for q in record.asked}}

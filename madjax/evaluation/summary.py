@@ -5,18 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from madjax.evaluation.answers import SCORES
 from madjax.questions import MULTI_LABEL
-
-_NAMES = {
-    "accuracy": "Accuracy",
-    "unweighted_accuracy": "Unweighted accuracy",
-    "macro_f1": "Macro F1",
-    "log_loss": "Log loss",
-    "r": "Pearson's r",
-    "ccc": "Concordance (CCC)",
-    "rmse": "RMSE",
-    "coverage": "Within the 95% interval",
-}
 
 
 def side_by_side(tests: Mapping[str, Mapping[str, Any]]) -> str:
@@ -24,11 +14,15 @@ def side_by_side(tests: Mapping[str, Mapping[str, Any]]) -> str:
     first, blocks = next(iter(tests.values())), []
     for name, own in first["questions"].items():
         if own["kind"] != MULTI_LABEL:
+            entries = {run: test["questions"][name] for run, test in tests.items()}
+            entries[own["baseline"]["answer"].capitalize()] = own["baseline"]
+            if own["annotators"]["items"]:
+                entries["One annotator"] = own["annotators"]
             columns = {
-                run: {_NAMES[key]: test["questions"][name][key] for key in _NAMES if key in own}
-                for run, test in tests.items()
+                head: {score.title: entry.get(key) for key, score in SCORES.items() if key in own}
+                for head, entry in entries.items()
             }
-            blocks.append(f"{name!r} on {first['items']:,} held-out items\n{_text(columns)}")
+            blocks.append(f"{name!r} on {own['items']:,} held-out items\n{_text(columns)}")
     if len(blocks) < len(first["questions"]):
         columns = {run: _multi_label(test) for run, test in tests.items()}
         blocks.append(f"Speaker-by-class F1 on test\n{_text(columns)}\n{context(first)}")

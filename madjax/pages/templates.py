@@ -12,8 +12,11 @@ def number(value: float | None, digits: int = 2) -> str:
 
 
 def templates_of(package: str) -> jinja2.Environment:
+    """For the files of `package`, and the style that all pages share."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(package, ""),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader(p, "") for p in (package, "madjax.pages")]
+        ),
         bytecode_cache=jinja2.FileSystemBytecodeCache(),  # Compiling takes longer than filling in.
         autoescape=True,
         undefined=jinja2.StrictUndefined,

@@ -33,7 +33,7 @@ def attention_table(rows: Sequence[Row]) -> Table:
         cells = [{f"{q} to {k}": seed.at[q, k] for q in seed for k in seed} for seed in seeds]
         lines.append({"method": row.name, **pd.DataFrame(cells).mean().to_dict()})
     values = pd.DataFrame(lines)
-    shown = values.set_index("method").map("{:.2f}".format, na_action="ignore").fillna("")
+    shown = values.set_index("method").map(lambda x: "" if np.isnan(x) else f"{x:.2f}")
     for position, row in enumerate(rows):
         if row.missing:
             shown.iloc[position, 0] = row.missing

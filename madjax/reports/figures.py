@@ -2,8 +2,10 @@
 
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,8 @@ from madjax.files import write_whole
 from madjax.pages.names import shorten, text_width
 from madjax.reports.rows import Row, baseline
 
+_KINDS = ("pdf", "png")
+FIGURE_FILES = [f"figure{number}.{kind}" for number in (1, 3) for kind in _KINDS]
 _WIDTH = 7.0  # inches: both columns of a paper
 _MOST_ANNOTATORS, _PANELS_ACROSS = 20, 5
 _MOST_TICKS = 40
@@ -29,14 +33,19 @@ _JAPANESE_FONT = "IPAexGothic"
 _SYSTEM_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 
 
-def write_figures(rows: Sequence[Row], folder: Path) -> str:
+def figure_files(rows: Sequence[Row]) -> dict[str, Callable[[Path], None]]:
+    """For `write_results`."""
     base = baseline(rows)
     others = [row for row in rows if row.runs and row is not base]
     compared = [base, *([row for row in others if row.name == "MAD-LM"] or others)[-1:]]
+    files: dict[str, Callable[[Path], None]] = {}
     with figure_style():
-        _save(annotator_figure(base.runs[0].record), folder / "figure1")
-        _save(frequency_figure(compared), folder / "figure3")
-    return f"Wrote figure1 and figure3, as PDF and PNG, to {folder}"
+        figures = annotator_figure(base.runs[0].record), frequency_figure(compared)
+        for name, (figure, kind) in zip(FIGURE_FILES, product(figures, _KINDS), strict=True):
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=kind, dpi=200)
+            files[name] = partial(write_whole, content=buffer.getvalue())
+    return files
 
 
 @contextmanager
@@ -161,10 +170,3 @@ def _name_axes(panel: Axes, record: Record, left: bool, bottom: bool) -> None:
         panel.set_xticks(range(len(classes)), map(shorten, record.classes[classes]), rotation=90)
     elif bottom:
         panel.set_xlabel("Class, head to tail")
-
-
-def _save(figure: Figure, stem: Path) -> None:
-    for kind in ("pdf", "png"):
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=kind, dpi=200)
-        write_whole(stem.with_suffix(f".{kind}"), buffer.getvalue())

@@ -1,6 +1,8 @@
 """Writes a table as CSV, Markdown and LaTeX. Users' names stay text in each."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +12,8 @@ from pylatexenc.latexencode import UnicodeToLatexEncoder
 from madjax.files import write_whole
 from madjax.tables import write_table
 
+SUFFIXES = ("csv", "md", "tex")
+_NAMES = ("Question", "Method", "Note")  # columns of text, which are set flush left
 _ENCODER = UnicodeToLatexEncoder(unknown_char_policy="keep", unknown_char_warning=False)
 _JAPANESE = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]+")
 _PACKAGES = "% \\usepackage{booktabs, graphicx}\n"
@@ -25,13 +29,13 @@ class Table(NamedTuple):
     caption: str
 
 
-def write_formats(table: Table, stem: Path) -> str:
-    """Returns the Markdown."""
-    text = markdown(table)
-    write_table(stem.with_suffix(".csv"), table.values)
-    write_whole(stem.with_suffix(".md"), text)
-    write_whole(stem.with_suffix(".tex"), latex(table))
-    return text
+def table_files(table: Table, stem: str) -> dict[str, Callable[[Path], None]]:
+    """For `write_results`."""
+    writers = [
+        partial(write_table, table=table.values),
+        *(partial(write_whole, content=form(table)) for form in (markdown, latex)),
+    ]
+    return {f"{stem}.{suffix}": write for suffix, write in zip(SUFFIXES, writers, strict=True)}
 
 
 def markdown(table: Table) -> str:
@@ -39,14 +43,14 @@ def markdown(table: Table) -> str:
 
 
 def markdown_table(shown: pd.DataFrame) -> str:
-    rule = ["---"] + ["---:"] * (shown.shape[1] - 1)
+    rule = ["---" if left else "---:" for left in _flush_left(shown)]
     lines = [list(map(_markdown_text, shown.columns)), rule, *shown.map(_markdown_text).to_numpy()]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def latex(table: Table) -> str:
     """The first line names the packages that it needs."""
-    columns = "l" + "r" * (table.shown.shape[1] - 1)
+    columns = "".join("l" if left else "r" for left in _flush_left(table.shown))
     # Braces keep a row that opens with [ or * from being read as an option of the line break.
     lines = [
         " & ".join(f"{{{_latex_text(cell)}}}" for cell in cells) + r" \\"
@@ -64,6 +68,10 @@ def latex(table: Table) -> str:
         ]
     )
     return _PACKAGES + (_FOR_JAPANESE if _JAPANESE.search(body) else "") + body
+
+
+def _flush_left(shown: pd.DataFrame) -> list[bool]:
+    return [not place or name in _NAMES for place, name in enumerate(shown.columns)]
 
 
 def _markdown_text(text: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from madjax.errors import InputError
 from madjax.evaluation.record import RECORD, Record, stored_record
 from madjax.files import digest, read_arrays
+from madjax.questions import Kind
 from madjax.runs.folder import finished_identity
 
 
@@ -66,6 +67,8 @@ def distinctly_named(rows: Sequence[Row]) -> list[Row]:
 def baseline(rows: Sequence[Row]) -> Row:
     """ERM, or else the first row."""
     trained = [row for row in rows if row.runs]
+    if not trained:
+        raise InputError(f"no row has a run to report: {rows[0].name} {rows[0].missing}")
     return next(
         (row for row in trained if row.runs[0].identity["config.name"] == "ERM"), trained[0]
     )
@@ -79,21 +82,22 @@ def comparable(rows: Sequence[Row]) -> list[Row]:
     """
     first = baseline(rows).runs[0]
     records = [run.record for row in rows for run in row.runs]
+    test = first.record.part("test")
+    if not test.truth.any() and np.isnan(test.rating_truth).all():
+        raise InputError(f"{first.folder}: no test item has any label, so there is no score")
     common = reduce(np.intersect1d, (own.items[own.split == "test"] for own in records))
 
     def on_common(record: Record) -> Record:
         return record.rows((record.split == "val") | np.isin(record.items, common))
 
     base = on_common(first.record)
-    wanted = base.rows(base.split == "test")
-    if len(base.classes) and not wanted.truth.any():
-        raise InputError(f"{first.folder}: no test item has any label, so there is no score")
+    wanted = base.part("test")
 
     def rescored(run: Run) -> Run:
-        record = run.record
+        _check_kinds(run, first)
         if run.identity["data"] != first.identity["data"]:
             _check_alike(run, first)
-        record = on_common(record)
+        record = on_common(run.record)
         test, labels = record.split == "test", {}
         for name in ("truth", "answered", "rating_truth"):
             labels[name] = getattr(record, name).copy()
@@ -105,8 +109,25 @@ def comparable(rows: Sequence[Row]) -> list[Row]:
     return [row._replace(runs=list(map(rescored, row.runs))) for row in rows]
 
 
+def of_kind(rows: Sequence[Row], kind: Kind) -> list[Row]:
+    """With the questions of one kind alone."""
+    return [
+        row._replace(runs=[run._replace(record=run.record.of_kind(kind)) for run in row.runs])
+        for row in rows
+    ]
+
+
+def _check_kinds(run: Run, first: Run) -> None:
+    ours, theirs = (", ".join(q.kind for q in own.record.asked) for own in (run, first))
+    if ours != theirs:
+        raise InputError(
+            f"{run.folder} reads the answers as {ours}, and {first.folder} as {theirs}, so they "
+            "cannot share a report; train both with one config.kind"
+        )
+
+
 def _check_alike(run: Run, first: Run) -> None:
-    ours, theirs = (own.record.rows(own.record.split == "test") for own in (run, first))
+    ours, theirs = (own.record.part("test") for own in (run, first))
     for field in ("items", "classes", "speakers", "speaker", "truth", "rating_truth"):
         pair = getattr(ours, field), getattr(theirs, field)
         if not np.array_equal(*pair, equal_nan=field == "rating_truth"):

@@ -6,40 +6,56 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from madjax.evaluation.bootstrap import resample
 from madjax.evaluation.metrics import GROUPS
 from madjax.evaluation.record import Record, with_logits
 from madjax.reports.formats import Table
-from madjax.reports.measures import Measured, gain, mean_and_spread, measure, setting, shown
+from madjax.reports.measures import (
+    Measured,
+    bootstrap_words,
+    controls_in_words,
+    gain,
+    mean_and_spread,
+    measure,
+    over_folds,
+    setting,
+    shown,
+    shown_over_folds,
+)
 from madjax.reports.rows import Row, baseline, comparable
 
 _BY_GROUP = [(axis, group) for axis in ("class", "speaker") for group in GROUPS]
 
 
 def score_table(rows: Sequence[Row]) -> Table:
+    """Of multi-label questions."""
     rows = comparable(rows)
     base = baseline(rows)
-    reference = measure(base.records)
+    test = base.runs[0].record.part("test")
+    resamples = resample(test)
+    reference = measure(base.records, resamples)
     lines = [
         {"method": row.name, "note": row.missing}
         | (
-            _values(reference if row is base else measure(row.records), reference)
+            _values(reference if row is base else measure(row.records, resamples), reference)
             if row.runs
             else {}
         )
         for row in rows
     ]
     lines += [
-        {"method": name, "note": ""} | _values(measure(records), reference)
+        {"method": name, "note": ""} | _values(measure(records, resamples), reference)
         for name, records in _controls(rows, base.runs[0].record).items()
     ]
     values = pd.DataFrame(lines)
     values["note"] = values.pop("note")
     caption = (
         f"Speaker-by-class F1 on test: mean ± standard deviation over seeds. Gains are over "
-        f"{base.name}, with 95% paired bootstrap intervals over test items and seeds. Tuned "
-        f"thresholds are chosen on val; MAD-GP's own are already at 0.5. {setting(rows, base)}"
+        f"{base.name}, with 95% paired bootstrap intervals {bootstrap_words(resamples)}. Tuned "
+        "thresholds are chosen on val; MAD-GP's own are already at 0.5. "
+        f"{controls_in_words(test)} {setting(rows, base)}"
     )
-    return Table(values, pd.DataFrame(map(_shown, lines)), caption)
+    return Table(values, pd.DataFrame(map(_shown, values.to_dict("records"))), caption)
 
 
 def _controls(rows: Sequence[Row], record: Record) -> dict[str, dict[int, Record]]:
@@ -62,10 +78,14 @@ def _values(own: Measured, reference: Measured) -> dict[str, Any]:
     values |= {f"{axis}_{group}": means[f"by_{axis}.{group}"] for axis, group in _BY_GROUP}
     for name in ("f1", "f1_tuned"):
         values |= mean_and_spread(own, name) | gain(own, reference, name, f"{name}_gain")
-    return values | {name: means[name] for name in ("map", "predicted_positive_rate")}
+    return (
+        values
+        | {name: means[name] for name in ("map", "predicted_positive_rate")}
+        | over_folds(own, "f1_tuned")
+    )
 
 
-def _shown(values: dict[str, Any]) -> dict[str, str]:
+def _shown(values: dict[Any, Any]) -> dict[str, str]:
     return {
         "Method": values["method"],
         **{
@@ -75,6 +95,7 @@ def _shown(values: dict[str, Any]) -> dict[str, str]:
         "Gain": values["note"] or shown(values, "f1_gain", "{:+.3f}"),
         "Tuned": shown(values, "f1_tuned"),
         "Tuned gain": shown(values, "f1_tuned_gain", "{:+.3f}"),
+        **shown_over_folds(values, "f1_tuned", "Tuned"),
         "mAP": shown(values, "map"),
         "Says yes": shown(values, "predicted_positive_rate", "{:.2f}"),
     }

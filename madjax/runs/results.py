@@ -8,20 +8,23 @@ import pandas as pd
 
 from madjax.corpus.corpus import Corpus
 from madjax.errors import InputError, some_of
-from madjax.evaluation.metrics import sum_by_group
-from madjax.evaluation.record import RECORD, Record, describe_questions, score
-from madjax.files import write_arrays, write_json, write_results
+from madjax.evaluation.metrics import defined_mean, sum_by_group
+from madjax.evaluation.record import RECORD, Record, describe_questions
+from madjax.evaluation.scoring import score
+from madjax.files import read_json, write_arrays, write_json, write_results, write_whole
+from madjax.pages.run import render_run
 from madjax.questions import RATING, column_names, columns_of, spans
-from madjax.runs.folder import METRICS
+from madjax.runs.folder import CONFIG, METRICS
 from madjax.runs.held_out import HeldOut
 from madjax.runs.model_file import Trained, write_model
+from madjax.runs.overlap import met_before, overlap, people_of
 from madjax.runs.predictions import as_tables
 from madjax.runs.targets import Targets
 from madjax.tables import write_table
 
 log = logging.getLogger(__name__)
 
-HELD_OUT = "held_out"
+HELD_OUT, REPORT = "held_out", "report.html"
 
 
 def write_run(
@@ -50,7 +53,7 @@ def write_run(
     # Where the user stated a val part, ours serves only for tuning.
     stated_val = ((part == "val") & ~corpus.split.spare[items]).any()
     rows = answers.scored & ~(stated_val & corpus.split.spare[items])
-    record = _record(corpus, truth, answers, rows, part[rows])
+    record = _record(corpus, truth, answers, rows, part[rows], methods["eval_targets"])
     write_arrays(run / RECORD, record._asdict())
     keys = pd.DataFrame({"item": record.items, "split": record.split})
     scores = pd.DataFrame(answers.decided.estimates[rows], columns=column_names(corpus.questions))
@@ -58,11 +61,20 @@ def write_run(
     names = [question.name for question in corpus.questions]
     about = {key: dict(zip(names, own, strict=True)) for key, own in methods.items()}
     repeated = {"repeated_items": ids[items[~answers.scored]].tolist()}
-    write_json(run / METRICS, score(record) | about | repeated)  # Last: it marks the run finished.
+    tested = items[rows & (part == "test")]
+    metrics = score(record) | about | repeated | {"overlap": overlap(corpus, tested)}
+    config, utterances = read_json(run / CONFIG), corpus.utterances.iloc[tested]
+    write_whole(run / REPORT, render_run(record.part("test"), metrics, config, utterances))
+    write_json(run / METRICS, metrics)  # Last: it marks the run finished.
 
 
 def _record(
-    corpus: Corpus, truth: np.ndarray, answers: HeldOut, rows: np.ndarray, split: np.ndarray
+    corpus: Corpus,
+    truth: np.ndarray,
+    answers: HeldOut,
+    rows: np.ndarray,
+    split: np.ndarray,
+    aggregators: tuple[str, ...],
 ) -> Record:
     items, decided = answers.items[rows], answers.decided.rows(rows)
     rated = columns_of(corpus.questions, RATING)
@@ -71,7 +83,14 @@ def _record(
     positives = sum_by_group(truth[train] == 1, corpus.speaker[train], len(corpus.speakers))
     pairs, pair_votes, pair_labels = _who_gave_what(corpus, train)
     bias = answers.bias_logits[rows][:, ~rated]
+    usual, people = defined_mean(truth[train].T.astype(float)), people_of(corpus)
     return Record(
+        aggregators=np.array(aggregators),
+        person=people[items],
+        familiar=met_before(corpus, people)[items],
+        **_panels(corpus, items),
+        usual_labels=usual[~rated],
+        usual_ratings=usual[rated],
         questions=describe_questions(corpus.questions),
         classes=np.array(column_names(corpus.questions), str)[~rated],
         speakers=np.array(corpus.speakers),
@@ -95,6 +114,26 @@ def _record(
         pair_votes=pair_votes,
         pair_labels=pair_labels[:, ~rated],
     )
+
+
+def _panels(corpus: Corpus, items: np.ndarray) -> dict[str, np.ndarray]:
+    """The record's fields on the votes that sorted `items` got."""
+    votes, rated = [own.on(items) for own in corpus.votes], columns_of(corpus.questions, RATING)
+    counts = np.column_stack([np.bincount(own.item, minlength=len(items)) for own in votes])
+    sums = np.hstack([sum_by_group(own.chosen, own.item, len(items)) for own in votes])
+    ratings = np.zeros((len(items), rated.sum(), 2))
+    places = [place for place, question in enumerate(corpus.questions) if question.kind == RATING]
+    for column, place in enumerate(places):
+        own, count = votes[place], counts[:, place].clip(1)
+        mean = sums[:, rated][:, column] / count
+        squares = np.bincount(own.item, (own.chosen[:, 0] - mean[own.item]) ** 2, len(items))
+        ratings[:, column] = np.column_stack([mean, squares / count])
+    return {
+        "gold": ~np.isnan(corpus.gold[items][:, [s.start for _, s in spans(corpus.questions)]]),
+        "votes": counts,
+        "ticks": sums[:, ~rated].astype(np.int32),
+        "rating_votes": ratings,
+    }
 
 
 def _who_gave_what(corpus: Corpus, train: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from madjax.experiments.ablation import VARIANTS
 from madjax.reports.attention import modality_attention
 from madjax.reports.figures import annotator_figure, frequency_figure
 from madjax.reports.formats import Table, latex, markdown
-from madjax.reports.parts import WRITERS
+from madjax.reports.parts import PARTS
 from madjax.reports.rows import read_rows
 from madjax.reports.scores import score_table
 from madjax.runs.inputs import load_corpus
@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
     make_corpus(folder / "corpus", (utterances, annotations, {"speech": arrays["speech"]}))
     (folder / "mine.py").write_text(OWN_METHOD)
     flags = ["--out=.", "--seeds=2", "--also=mine.py", *tiny_flags("corpus")]
-    result = command("experiments.tables", *WRITERS, *flags, cwd=folder)
+    result = command("experiments.tables", *PARTS, *flags, cwd=folder)
     assert result.returncode == 0, result.stderr
     return folder
 
@@ -108,7 +108,7 @@ def test_report_writes_every_file_from_run_folders_alone(folder, tmp_path):
         f"{t}.{kind}" for t in ("table2", "table3", "ranking") for kind in ("csv", "md", "tex")
     }
     figures = {f"figure{n}.{kind}" for n in (1, 3) for kind in ("pdf", "png")}
-    assert {path.name for path in tmp_path.iterdir()} == tables | figures
+    assert {path.name for path in tmp_path.glob("[!.]*")} == tables | figures
 
 
 def test_runs_scored_on_other_labels_are_not_compared(folder):
