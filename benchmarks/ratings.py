@@ -57,6 +57,7 @@ def against_other_raters(data: Path) -> None:
     video = pd.read_csv(data / "ratings" / "video_quality" / "annotations.csv")
     speech = pd.read_csv(data / "speechocean762" / "scores.csv")
     talk = hazumi.load(data / "upstream" / "hazumi1902", ratings=True).annotations
+    assert talk is not None
     cases = [("`video_quality`", video, kept, 100) for kept in (4, 8)]
     for name, table in (("speechocean762", speech), ("Hazumi1902", talk)):
         for scale in table.columns[2:]:
@@ -76,7 +77,7 @@ def against_other_raters(data: Path) -> None:
     print()
 
 
-def score(found: pd.DataFrame, truth: pd.Series, margin: pd.Series | float = 0) -> np.ndarray:
+def score(found: pd.DataFrame, truth: pd.Series, margin: np.ndarray | float = 0) -> np.ndarray:
     """The root mean squared error, and the share of intervals that hold the truth."""
     value, low, high = found.loc[truth.index].to_numpy(float).T
     error = truth.to_numpy() - value

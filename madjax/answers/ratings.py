@@ -28,7 +28,7 @@ def parse_ratings(cells: pd.Series, source: str, classes: Sequence[Hashable] | N
     values = parse_numbers(cells, source, classes).astype(np.float32)
     place, ratings = pd.factorize(values, sort=True)
     if not classes and (stray := _strays(ratings, np.bincount(place))).any():
-        row, kept = stray[place].argmax(), ratings[~stray]
+        row, kept = int(stray[place].argmax()), ratings[~stray]
         cell = some_of([cells.iloc[row]])
         raise InputError(
             f"{at(source, cells.index[row])}: the rating {cell} under {cells.name!r} is far from "

@@ -26,7 +26,7 @@ class _Squares(NamedTuple):
 
     @property
     def mean(self) -> np.ndarray:
-        return ratio(np.maximum(self.total, 0), np.float64(self.freedom))
+        return ratio(np.maximum(self.total, 0), np.asarray(self.freedom))
 
 
 def alphas(item: np.ndarray, value: np.ndarray) -> tuple[float, float]:

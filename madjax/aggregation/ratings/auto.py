@@ -84,7 +84,7 @@ def _design(panel: Panel) -> Design:
     size = padded_length(len(panel.item), 4096)
     items = padded_length(len(panel.items) + 1, 2048)
     raters = padded_length(len(panel.raters) + 1, 256)
-    return Design(
+    arrays = (
         pad(panel.item.astype(np.int32), size, items - 1),
         pad(panel.rater.astype(np.int32), size, raters - 1),
         pad(panel.value.astype(np.float32), size, 0),
@@ -93,6 +93,7 @@ def _design(panel: Panel) -> Design:
         pad(panel.per_rater.astype(np.float32), raters, 0),
         pad(panel.group.astype(np.int32), raters, raters - 1),
     )
+    return Design(*jax.device_put(arrays))
 
 
 def _beliefs(panel: Panel, state: State) -> _Beliefs:

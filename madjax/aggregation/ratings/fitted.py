@@ -53,13 +53,16 @@ class FittedRatings:
     def modelled(self) -> Modelled:
         """The model of the raters, which describes them whatever the method."""
         panel, place = self.independent
-        gold, has_gold = len(panel.raters), False
-        if self.gold and (has_gold := (voted := np.isin(self.gold.item, panel.items)).any()):
+        gold = len(panel.raters)  # as one more rater
+        if self.gold and (voted := np.isin(self.gold.item, panel.items)).any():
             known = np.searchsorted(panel.items, self.gold.item[voted])
             rows = np.searchsorted(panel.item, known, side="right")
-            added = zip(panel[:3], (known, gold, self.gold.chosen[voted, 0]), strict=True)
-            panel = gather_panel(*(np.insert(old, rows, new) for old, new in added))
-        found = fit_auto(panel, bool(has_gold), self.stopping)
+            panel = gather_panel(
+                np.insert(panel.item, rows, known),
+                np.insert(panel.rater, rows, gold),
+                np.insert(panel.value, rows, self.gold.chosen[voted, 0]),
+            )
+        found = fit_auto(panel, len(panel.raters) > gold, self.stopping)
         raters = jax.tree.map(lambda values: values[place], found.raters)
         return found._replace(others=found.others[panel.rater < gold], raters=raters)
 

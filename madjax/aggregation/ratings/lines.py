@@ -5,7 +5,7 @@ sums give the posterior and the evidence for the type. Ratings are standardised.
 for T types and A raters.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -42,7 +42,7 @@ class Crowd(NamedTuple):
 class Sums(NamedTuple):
     """Each [A]. x is what the others say of an item, and d is the rater's rating less x."""
 
-    count: jax.Array
+    ratings: jax.Array
     doubt: jax.Array  # the variance of x
     x: jax.Array
     xx: jax.Array
@@ -52,15 +52,17 @@ class Sums(NamedTuple):
 
 
 class Lines(NamedTuple):
-    chance: jax.Array  # of the type
-    bias: jax.Array
-    spread: jax.Array
-    bias_variance: jax.Array
-    covariance: jax.Array
-    spread_variance: jax.Array
-    scatter: jax.Array  # the variance about the line: noise, and doubt about the items
-    noise: jax.Array  # a variance
-    noise_ratings: jax.Array  # how many ratings of known items the noise's estimate is worth
+    """JAX's arrays in the model, and NumPy's after it."""
+
+    chance: Any  # of the type
+    bias: Any
+    spread: Any
+    bias_variance: Any
+    covariance: Any
+    spread_variance: Any
+    scatter: Any  # the variance about the line: noise, and doubt about the items
+    noise: Any  # a variance
+    noise_ratings: Any  # how many ratings of known items the noise's estimate is worth
 
 
 def first_crowd(noise: jax.Array) -> Crowd:
@@ -70,7 +72,7 @@ def first_crowd(noise: jax.Array) -> Crowd:
 
 def fit_lines(sums: Sums, crowd: Crowd) -> Lines:
     usual, strength = jnp.array(_SPREADS)[:, None], jnp.array(_NOISE_RATINGS)[:, None]
-    count, doubt = sums.count, sums.doubt / jnp.maximum(sums.count, 1)
+    count, doubt = sums.ratings, sums.doubt / jnp.maximum(sums.ratings, 1)
     usual_noise = (usual**2 * crowd.noise).at[CARELESS].set(1)
     usual_scatter = usual_noise + usual**2 * doubt
     levels = jnp.full_like(usual, _ANY_LEVEL).at[CAREFUL].set(crowd.bias_variance)

@@ -72,7 +72,7 @@ class RatingResult:
         """Votes, quality, flags, mean rating, and bias, spread and noise with 95% intervals."""
         panel, raters = self.fitted.panel, self.fitted.modelled.raters
         measures = {"bias": raters.bias, "spread": raters.spread, "noise": raters.log_noise}
-        columns = {}
+        columns: dict[str, np.ndarray | float] = {}
         for name, (value, variance) in measures.items():
             ends = value + Z * np.sqrt(variance) * _ENDS
             columns |= _with_ends(name, *(np.exp(ends) if name == "noise" else ends))

@@ -99,5 +99,5 @@ def bias_by_speaker(result: RatingResult, speakers: pd.Series) -> SpeakerBias | 
         for part in (means["above"], surprise & (counts >= _LEAST_RATINGS))
     )
     return SpeakerBias(
-        rows, columns, values, marked, max(np.nanmax(abs(values)), value.std(), 1e-9)
+        rows, columns, values, marked, float(np.nanmax([*abs(values).ravel(), value.std(), 1e-9]))
     )
