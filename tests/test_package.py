@@ -13,7 +13,7 @@ from madjax.cli import COMMANDS
 ROOT = Path(__file__).parent.parent
 # A part imports only from itself and from lower layers.
 LAYERS = [
-    {"errors", "types", "config", "questions"},
+    {"errors", "types", "config", "questions", "compiling"},
     {"cli", "flags", "files", "hosts"},
     {"tables"},
     {"answers"},

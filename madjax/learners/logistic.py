@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from madjax.compiling import compiled
 from madjax.learners.contract import Learner, Model, Scores, Setting, Training, Utterances
 from madjax.learners.linear import Examples, Likelihood, apply_linear, fit_linear, loss
-from madjax.learners.numerics import compiled, rounded_up
+from madjax.learners.numerics import rounded_up
 from madjax.learners.summaries import Summaries, shared_summaries
 from madjax.questions import RATING, Question, spans
 from madjax.types import Array, Scaling

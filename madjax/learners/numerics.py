@@ -1,7 +1,6 @@
-"""What MAD-GP and the linear baseline share: compilation, padding and a minimiser."""
+"""What MAD-GP and the linear baseline share: padding and a minimiser."""
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Any, NamedTuple
 
 import jax
@@ -10,24 +9,6 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 _REMEMBERED, _MOST_TRIALS = 10, 500
-
-
-def compiled(function: Callable[..., Any], light: bool = False, **options: Any) -> Any:
-    """`jax.jit`, with products in full float32. By default accelerators round their inputs.
-
-    Compiling is most of a small corpus's first run, so XLA optimises little, and not at all for a
-    `light` program, which runs too briefly to repay it. A compiled function cannot call another.
-    """
-
-    @wraps(function)
-    def exact(*arguments: Any) -> Any:
-        with jax.default_matmul_precision("highest"):
-            return function(*arguments)
-
-    effort = {"xla_backend_optimization_level": 0 if light else 1}
-    if jax.__version_info__ < (0, 11):  # The older emitters compile twice as fast, while they last.
-        effort["xla_cpu_use_fusion_emitters"] = False
-    return jax.jit(exact, compiler_options=effort, **options)
 
 
 def rounded_up(count: int, step: int) -> int:

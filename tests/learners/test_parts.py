@@ -13,6 +13,7 @@ from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from madjax.compiling import compiled
 from madjax.learners.contract import Utterances
 from madjax.learners.linear import Examples, Likelihood, fit_linear
 from madjax.learners.logistic import fit_scaling
@@ -20,7 +21,7 @@ from madjax.learners.mad_gp import evidence, speakers
 from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, distances, fit_kernel
 from madjax.learners.mad_gp.thresholds import best_cuts, expected_f1
 from madjax.learners.mad_gp.views import fit_quantiles, normal_scores
-from madjax.learners.numerics import compiled, minimise, padded
+from madjax.learners.numerics import minimise, padded
 from madjax.learners.summaries import Summaries
 from madjax.questions import KINDS, MULTI_LABEL, RATING
 from madjax.types import Context, Ragged

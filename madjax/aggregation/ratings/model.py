@@ -4,7 +4,6 @@ A rater's line is fitted to what the other raters say of the items, and a rating
 item through the line that the rater's other ratings give. Ratings are standardised.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -24,6 +23,7 @@ from madjax.aggregation.ratings.lines import (
     fit_lines,
     revealed,
 )
+from madjax.compiling import compiled
 
 # All ratings speak at once, so a whole step would overshoot.
 _STEP = 0.6
@@ -61,7 +61,7 @@ class State(NamedTuple):
     item_variance: jax.Array  # of true ratings about their prior means
 
 
-@partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})  # compiles faster
+@compiled
 def fit_ratings(design: Design, noise: jax.Array, stopping: Stopping) -> Fit:
     """Starts from the plain mean, with `noise` for every rater's variance."""
     crowd = first_crowd(noise)

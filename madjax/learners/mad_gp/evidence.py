@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 
+from madjax.compiling import compiled
 from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, distances, fit_kernel, noise_of
 from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import (
@@ -27,7 +28,7 @@ from madjax.learners.mad_gp.plan import (
     with_progress,
 )
 from madjax.learners.mad_gp.views import Reader
-from madjax.learners.numerics import compiled, leaving_each_out, lower_root, padded, rounded_up
+from madjax.learners.numerics import leaving_each_out, lower_root, padded, rounded_up
 from madjax.learners.summaries import Views
 from madjax.types import Array
 

@@ -12,7 +12,8 @@ import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 from jax.scipy.linalg import cho_solve
 
-from madjax.learners.numerics import compiled, lower_root
+from madjax.compiling import compiled
+from madjax.learners.numerics import lower_root
 from madjax.learners.summaries import Views
 from madjax.types import Array
 

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from madjax.compiling import compiled
 from madjax.learners.contract import Learner, Model, Scores, Setting, Training, Utterances
 from madjax.learners.mad_gp.evidence import fit_evidence
 from madjax.learners.mad_gp.kernel import covariance
@@ -25,7 +26,6 @@ from madjax.learners.mad_gp.speakers import Recogniser, fit_speakers, guess, tel
 from madjax.learners.mad_gp.stored import Fitted, Head, from_model, to_model
 from madjax.learners.mad_gp.thresholds import fit_thresholds
 from madjax.learners.mad_gp.views import fit_views, read_views
-from madjax.learners.numerics import compiled
 from madjax.learners.summaries import Summaries, Views, reads_context, shared_summaries
 from madjax.questions import MULTI_LABEL, Question, spans
 from madjax.types import Array

@@ -10,11 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from madjax.compiling import compiled
 from madjax.learners.linear import Examples, Likelihood, apply_linear, fit_linear
 from madjax.learners.mad_gp.evidence import Evidence
 from madjax.learners.mad_gp.plan import Plan, Task, held_out_chunks, held_out_rows, joined
 from madjax.learners.mad_gp.speakers import Guesses
-from madjax.learners.numerics import compiled, minimise
+from madjax.learners.numerics import minimise
 from madjax.questions import RATING
 from madjax.types import Array
 

@@ -13,11 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import cho_solve
 
+from madjax.compiling import compiled
 from madjax.learners.linear import apply_linear
 from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import Plan, Task, chunks_of, held_out_rows, with_progress
 from madjax.learners.mad_gp.views import Reader
-from madjax.learners.numerics import compiled, leaving_each_out, lower_root, minimise, padded
+from madjax.learners.numerics import leaving_each_out, lower_root, minimise, padded
 from madjax.learners.summaries import Views, reads_context
 from madjax.types import Array
 

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import logit
 
+from madjax.compiling import compiled
 from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import Plan, Task, held_out_rows
-from madjax.learners.numerics import compiled, rounded_up
+from madjax.learners.numerics import rounded_up
 from madjax.types import Array
 
 _LOWEST, _STEP, _EDGES = -7.0, 0.05, 200  # the thresholds tried, in log-odds

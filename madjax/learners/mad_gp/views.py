@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from madjax.compiling import compiled
 from madjax.learners.mad_gp.plan import CHUNK, Plan, with_progress
-from madjax.learners.numerics import compiled
 from madjax.learners.summaries import Summaries, Views
 from madjax.types import Array
 
