@@ -8,7 +8,8 @@ import pytest
 from madjax.aggregation import aggregate
 from madjax.reports.annotators import rating_panels, render_report
 from tests.aggregation.test_ratings import simulate
-from tests.annotator_report.test_browser import CHROMIUM, NAMES, measure
+from tests.annotator_report.test_browser import PROBE
+from tests.browser import NAMES, measure, needs_chromium
 
 
 def test_a_rater_who_favours_one_speaker_is_marked_and_a_wide_one_is_not():
@@ -30,12 +31,12 @@ def test_the_smallest_files_make_a_page(rows):
     assert "Items most worth another rating" in page and not re.search(r"\b(nan|inf)\b", page)
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
+@needs_chromium
 def test_the_page_fits_its_window_and_shows_names_as_text(tmp_path):
     frame, _, _ = simulate(raters=6)
     frame["annotator"] = np.take(NAMES, frame["annotator"])
     speakers = pd.Series([f"{NAMES[n % 6]}{n % 40}" for n in range(600)])
-    seen = measure(render_report(aggregate(frame, kind="rating"), "x", speakers), tmp_path)
+    seen = measure(render_report(aggregate(frame, kind="rating"), "x", speakers), PROBE, tmp_path)
     assert all(name[:19] in html.unescape(seen["text"]) for name in NAMES)
     assert (seen["dots"], seen["named"]) == (12, 12)
     assert (seen["foreign"], seen["overlaps"], seen["too_wide"]) == (0, 0, 0)
