@@ -153,7 +153,8 @@ def test_under_slurm_a_nodes_one_process_takes_all_its_gpus(environment, visible
     for name, value in ({f"SLURM_{k}": v for k, v in job.items()} | environment).items():
         monkeypatch.setenv(name, value)
     updates = {"jax_cuda_visible_devices": "all"}
-    monkeypatch.setattr(jax.config, "update", updates.__setitem__)
+    for config in (jax.config, distributed.config):
+        monkeypatch.setattr(config, "update", updates.__setitem__)
     monkeypatch.setattr(distributed._jax, "get_distributed_runtime_client", stop)
     monkeypatch.setattr(jax.distributed, "initialize", distributed.State().initialize)
     with pytest.raises(InputError, match="no connection"), hosts.joined(None, None, None):
