@@ -69,10 +69,10 @@ def _is_whole_frame(value: Any) -> bool:
 def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
     cells: dict[str, str] = {}
     for key, value in record.items():
-        if isinstance(value, dict):
-            cells |= _cells(value, f"{prefix}{key}.")
-        elif value is None or isinstance(value, str):
+        if value is None or isinstance(value, str):
             cells[prefix + key] = value or ""
+        elif isinstance(value, dict):
+            cells |= _cells(value, f"{prefix}{key}.")
         else:
             cells[prefix + key] = json.dumps(value, ensure_ascii=False)
     return cells

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -99,7 +100,7 @@ def _doubtful_columns(columns: list[pd.Series], layout: Layout, rated: bool) -> 
 def _numbers_apart(columns: list[pd.Series]) -> list[bool]:
     """Which columns start with the sum or mean of those before, or beyond the others' range."""
     top = pd.DataFrame(dict(enumerate(cells.loc[:99] for cells in columns)))
-    numbers = top.map(lambda cell: as_number(str(cell))).astype(float)
+    numbers = top.map(cache(lambda cell: as_number(str(cell)))).astype(float)
     counts = numbers.notna().cumsum(axis=1).shift(axis=1)
     sums = numbers.fillna(0).cumsum(axis=1).shift(axis=1).where(counts > 1)
     fits = [((numbers - x).abs() < 0.051).sum() == numbers.count() for x in (sums, sums / counts)]
