@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from madjax.answers.labels import label_key, split_cell
+from madjax.answers.cells import split_cell
+from madjax.answers.spellings import label_key
 from madjax.corpus.elan.reading import Mark
 from madjax.data_tools.conversations.documents import LabelTier
 from madjax.data_tools.conversations.patterns import word_around

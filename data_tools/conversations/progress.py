@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madjax.answers.labels import label_key
+from madjax.answers.spellings import label_key
 from madjax.corpus.utterances import parse_seconds
 from madjax.errors import InputError, some_of
 

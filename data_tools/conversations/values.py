@@ -8,8 +8,9 @@ from contextlib import suppress
 
 import pandas as pd
 
+from madjax.answers.cells import SEPARATOR, split_cell
 from madjax.answers.kinds import Stated
-from madjax.answers.labels import SEPARATOR, parse_labels, split_cell
+from madjax.answers.labels import parse_labels
 from madjax.answers.layouts.ticks import read_ticks
 from madjax.answers.ratings import parse_numbers
 from madjax.data_tools.conversations.documents import LabelTier

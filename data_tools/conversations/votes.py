@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from madjax.answers.cells import SEPARATOR
 from madjax.answers.kinds import Stated, stated_of
-from madjax.answers.labels import SEPARATOR, label_key
+from madjax.answers.spellings import label_key
 from madjax.corpus.elan.reading import Mark
 from madjax.data_tools.conversations import annotators, values
 from madjax.data_tools.conversations.annotators import Sitting, Speaker

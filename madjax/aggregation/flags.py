@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from madjax.answers.labels import SEPARATOR
+from madjax.answers.cells import SEPARATOR
 
 
 def join_flags(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from madjax.aggregation.class_result import ClassResult
 from madjax.aggregation.ratings import RatingResult
-from madjax.answers.labels import SEPARATOR
+from madjax.answers.cells import SEPARATOR
 from madjax.questions import RATING, Question
 
 

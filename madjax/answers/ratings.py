@@ -27,8 +27,8 @@ def parse_ratings(cells: pd.Series, source: str, classes: Sequence[Hashable] | N
     """The sets are the distinct ratings [S, 1], rising."""
     values = parse_numbers(cells, source, classes).astype(np.float32)
     place, ratings = pd.factorize(values, sort=True)
-    if not classes and (stray := _strays(ratings, np.bincount(place))).any():
-        row, kept = int(stray[place].argmax()), ratings[~stray]
+    if not classes and (far := _off_scale(ratings, np.bincount(place))).any():
+        row, kept = int(far[place].argmax()), ratings[~far]
         cell = some_of([cells.iloc[row]])
         raise InputError(
             f"{at(source, cells.index[row])}: the rating {cell} under {cells.name!r} is far from "
@@ -64,7 +64,7 @@ def parse_numbers(
     return values[code]
 
 
-def _strays(ratings: np.ndarray, uses: np.ndarray) -> np.ndarray:
+def _off_scale(ratings: np.ndarray, uses: np.ndarray) -> np.ndarray:
     """Which of the rising ratings are slips such as 55, or codes for no answer such as 999."""
     if uses.sum() < _LEAST_JUDGED or len(ratings) < 4:
         return np.zeros(len(ratings), bool)
@@ -74,13 +74,13 @@ def _strays(ratings: np.ndarray, uses: np.ndarray) -> np.ndarray:
     ends = near[0], near[-1]
     while True:
         reach = _WIDEST_GAP * (ends[1] - ends[0])
-        stray = (ratings < ends[0] - reach) | (ratings > ends[1] + reach)
-        if ends == (ends := (ratings[~stray][0], ratings[~stray][-1])):
+        far = (ratings < ends[0] - reach) | (ratings > ends[1] + reach)
+        if ends == (ends := (ratings[~far][0], ratings[~far][-1])):
             break
-    rare = stray.sum() <= 3 and uses[stray].sum() < uses.sum() / 4
+    rare = far.sum() <= 3 and uses[far].sum() < uses.sum() / 4
     # A scale too fine to be listed may be unbounded, so only the usual codes are refused on it.
-    listable = (~stray).sum() <= _MOST_LISTED and not (ratings % 1).any()
-    return stray & rare & (listable | np.isin(abs(ratings), (99, 999, 9999)))
+    listable = (~far).sum() <= _MOST_LISTED and not (ratings % 1).any()
+    return far & rare & (listable | np.isin(abs(ratings), (99, 999, 9999)))
 
 
 def _unwrapped(cell: Hashable) -> str:

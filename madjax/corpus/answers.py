@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from madjax.answers.gold import Gold
-from madjax.answers.labels import label_key
 from madjax.answers.layouts import LAYOUT_FILE, code_answers, read_answers, read_gold, read_layout
+from madjax.answers.spellings import label_key
 from madjax.answers.votes import Votes, VoteTable, aligned
 from madjax.corpus.corpus import has_votes
 from madjax.corpus.utterances import ANNOTATIONS

@@ -103,7 +103,7 @@ def hashable(cells: pd.Series) -> pd.Series:
         with suppress(TypeError):  # Plain lists of labels go thirty times faster this way.
             places = defaultdict[object, int](count().__next__)
             codes = [places[tuple(cell)] for cell in map(list.copy, cells.to_numpy())]
-            lists = pd.Index(list(places), object, tupleize_cols=False)
+            lists = pd.Index(list(places), tupleize_cols=False)
             return pd.Series(pd.Categorical.from_codes(codes, lists), cells.index, name=cells.name)
         cells = cells.map(_frozen)
     return cells.astype(object).where(cells.notna(), "") if cells.hasnans else cells

@@ -29,6 +29,15 @@ def test_annotations_in_another_format_and_layout_change_nothing(tmp_path):
     assert read_corpus(folder).digests()["data"] == read_corpus(clean).digests()["data"]
 
 
+def test_a_folder_with_a_file_per_annotator_changes_nothing(tmp_path):
+    clean, folder = (make_corpus(tmp_path / name) for name in ("clean", "other"))
+    (folder / "annotations.csv").unlink()
+    (folder / "annotations").mkdir()
+    for name, own in corpus_parts()[1].groupby("annotator"):
+        own[["item", "labels"]].to_csv(folder / "annotations" / f"{name}.csv", index=False)
+    assert read_corpus(folder).digests()["data"] == read_corpus(clean).digests()["data"]
+
+
 def test_a_row_per_label_and_a_held_out_typo_change_nothing(tmp_path):
     utterances, annotations, arrays = corpus_parts()
     annotations.loc[159, "labels"] += "|smiel"

@@ -42,9 +42,8 @@ def refuse_summary_rows(source: str, ids: pd.Series, cells: pd.DataFrame, wide: 
         key = label_key(ids.iloc[place])
         total = _TOTAL.fullmatch(key) and (numbered or (wide and place == len(ids) - 1))
         odd = numbered and usual[_form(ids.iloc[place])] < usual.total() / 3
-        if total or (
-            (odd or headers.iloc[place] or re.match(_TOTALS, key)) and _alone(cells, place)
-        ):
+        odd = odd or headers.iloc[place] or re.match(rf"({_TOTALS})\b", key) is not None
+        if total or (odd and _alone(cells, place)):
             raise InputError(
                 f"{at(source, ids.index[place])}: {ids.iloc[place]!r} looks like a summary or a "
                 "second header; delete it or, if it is an id, move it among the others"
