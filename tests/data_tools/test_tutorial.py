@@ -103,6 +103,8 @@ def predict(study, tmp_path):
 
 def test_the_tutorial_gives_a_cross_validated_report_and_a_newly_rated_recording(study):
     assert (study / "agreement/report.html").is_file()
+    report = (study / "run/report.html").read_text("utf-8")
+    assert all(name in report for name in ("warmth", "interest", "femi"))
     held_out = pd.read_csv(study / "run/held_out/ratings.csv")
     warm = held_out["item"].str.contains("aiko|chen|eli")
     assert len(held_out) == len(TALKS) * TURNS
