@@ -62,7 +62,8 @@ def time_speech(source: Path, corpus: Path, count: int, turns: int) -> None:
     paths = [source.resolve() / name for name in table["audio"]]
     table = table.assign(audio=list(map(str, paths)))
     settings = get_extraction_config().speech.to_dict()
-    readers, peer = {"speech": load_reader("speech", settings)}, extraction_torch.Peer(**settings)
+    readers = {"speech": load_reader("speech", settings)}
+    peer = extraction_torch.Peer(settings["encoder"], settings["frame_rate"])
 
     def ours() -> None:
         shutil.rmtree(corpus / "features", ignore_errors=True)
