@@ -26,11 +26,14 @@ from madjax.learners.summaries import Summaries
 from madjax.questions import KINDS, MULTI_LABEL, RATING
 from madjax.types import Context, Ragged
 
-KERNEL = Kernel(0.6, np.array([1.2, 0.05]), np.array([0.1, 0.02]), 0.3, 0.2, 1.0)
+KERNEL = Kernel(
+    0.6, np.array([1.2, 0.05]), np.array([0.1, 0.02]), 0.3, 0.2, 1.0, np.array([1.5, 1.4])
+)
 
 
 def dense(kernel, views):
     apart = np.array([cdist(views[name], views[name], "sqeuclidean") for name in sorted(views)])
+    apart /= np.asarray(kernel.unit)[:, None, None]
     joint = kernel.joint * np.exp(-np.tensordot(kernel.reach, apart, 1))
     return joint + np.tensordot(kernel.single, np.exp(-apart), 1)
 
@@ -63,13 +66,14 @@ def test_the_fitted_kernel_maximises_the_documented_posterior(drawn):
     def cost(logs):
         x = start * np.exp(logs)
         model = multivariate_normal(
-            cov=full(Kernel(x[0], x[1:3], x[3:5], *x[5:]), views, speaker, variance)
+            cov=full(Kernel(x[0], x[1:3], x[3:5], *x[5:], fitted.unit), views, speaker, variance)
         )
         prior = logs @ logs / 1.5**2 + (np.log(x[1:3].sum()) / 0.2) ** 2
         return prior / 2 - model.logpdf(targets.T).mean()
 
-    logs = np.log(np.hstack(fitted, dtype=float) / start)
+    logs = np.log(np.hstack(fitted[:-1], dtype=float) / start)
     assert cost(logs) < minimize(cost, logs, options={"maxiter": 4}).fun + 0.1
+    np.testing.assert_allclose(fitted.unit, [2 * v.var(0).sum() for v in views.values()], atol=2e-3)
     assert fitted.reach[0] > 3 * fitted.reach[1]
 
 

@@ -113,7 +113,9 @@ def _kernel(options: Options, plan: Plan, read: Reader, task: Task, known: Rows)
     used = np.isin(plan.views, task.views)
     blocks = Block(apart, known.speaker[rows], targets, known.variance[rows], real)
     kernel = jax.device_get(fit_kernel(blocks, used))
-    return kernel._replace(reach=kernel.reach[used], single=kernel.single[used])
+    return kernel._replace(
+        reach=kernel.reach[used], single=kernel.single[used], unit=kernel.unit[used]
+    )
 
 
 @partial(compiled, static_argnums=(1, 2, 3))

@@ -5,7 +5,7 @@ view alone, plus a constant if one speaker said both. V counts the views, ordere
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +21,7 @@ _MOST_STEPS, _ENOUGH = 20, 0.05  # the second is a gain in log-likelihood
 _PRIOR_SPREAD = 1.5  # of each weight's logarithm
 # Of the logarithm of the total reach. Left free, it narrows the kernel to explain near-duplicates.
 _WIDTH_SPREAD = 0.2
-_LEAST_NOISE = 1e-3
+_LEAST_NOISE, _LEAST_UNIT = 1e-3, 1e-3
 
 
 class Kernel(NamedTuple):
@@ -33,6 +33,8 @@ class Kernel(NamedTuple):
     speaker: Array
     noise: Array
     doubt: Array  # multiplies the variance that aggregation states for an item
+    # [V] each view's mean squared distance. It is measured, and sparse features make it small.
+    unit: Any = None
 
 
 class Block(NamedTuple):
@@ -54,7 +56,7 @@ def distances(left: Views, right: Views) -> jax.Array:
 @compiled
 def covariance(kernel: Kernel, left: Views, right: Views) -> jax.Array:
     """Of the evidence in two sets of utterances, [left, right]."""
-    apart = [_squared(left[name], right[name]) for name in left]
+    apart = [_squared(left[name], right[name]) / kernel.unit[v] for v, name in enumerate(left)]
     joint = jnp.exp(-sum(kernel.reach[v] * distance for v, distance in enumerate(apart)))
     singles = sum(kernel.single[v] * jnp.exp(-distance) for v, distance in enumerate(apart))
     return kernel.joint * joint + singles
@@ -67,6 +69,9 @@ def noise_of(kernel: Kernel, variance: Array) -> Array:
 @compiled
 def fit_kernel(blocks: Block, read: Array) -> Kernel:
     """Maximises the posterior, taking the blocks as independent. Views not `read` [V] get 0."""
+    pairs = 1.0 * (blocks.real[:, :, None] & blocks.real[:, None, :])
+    unit = (blocks.distances * pairs[:, None]).sum(axis=(0, 2, 3)) / pairs.sum() + _LEAST_UNIT
+    blocks = blocks._replace(distances=blocks.distances / unit[:, None, None])
     each = jnp.ones(len(read)) / read.sum()
     start, unravel = ravel_pytree(Kernel(0.3, each, 0.2 * each, 0.05, 0.6, 1.0))
     used = ravel_pytree(Kernel(1.0, 1.0 * read, 1.0 * read, 1.0, 1.0, 1.0))[0]
@@ -91,7 +96,7 @@ def fit_kernel(blocks: Block, read: Array) -> Kernel:
 
     first = jnp.zeros_like(start), jnp.float32(jnp.inf), jnp.int32(0)
     last = jax.lax.while_loop(lambda s: (s[1] > _ENOUGH) & (s[2] < _MOST_STEPS), newton, first)
-    return kernel_at(last[0])
+    return kernel_at(last[0])._replace(unit=unit)
 
 
 def _squared(left: Array, right: Array) -> jax.Array:
@@ -119,7 +124,9 @@ def _derivatives(kernel: Kernel, block: Block) -> tuple[jax.Array, jax.Array]:
         [*(d.reshape(len(d), -1) @ inverse.ravel() for d in dense), diagonals @ jnp.diag(inverse)]
     )
     moved = jnp.vstack([*(d @ weights for d in dense), diagonals[..., None] * weights]).mT
-    factor = jnp.hstack([1.0, -kernel.reach, *kernel[2:]])
+    factor = jnp.hstack(
+        [1.0, -kernel.reach, kernel.single, kernel.speaker, kernel.noise, kernel.doubt]
+    )
     slope = factor * (traces - jnp.tensordot(moved, weights.T, 2))
     information = jnp.outer(factor, factor) * jnp.tensordot(moved @ inverse, moved, [(1, 2)] * 2)
     return slope / 2, information / 2

@@ -56,12 +56,10 @@ def fit_link(plan: Plan, task: Task, evidence: Evidence, guesses: Guesses) -> Li
     terms = Terms(evidence.held_out, *(joined(plan, chunks, x) for x in zip(*found, strict=True)))
     rows, real = held_out_rows(plan, task)
     if task.question.kind == RATING:
-        return jax.device_get(
-            fit_rating(terms, task.targets[rows], task.shares[rows], task.variance[rows], real)
-        )
-    return jax.device_get(
-        fit_classes(Likelihood.of(task.question), terms, task.targets[rows], real)
-    )
+        link = fit_rating(terms, task.shares[rows], task.variance[rows], real)
+    else:
+        link = fit_classes(Likelihood.of(task.question), terms, task.targets[rows], real)
+    return jax.device_get(link)
 
 
 def expected_bias(chance: Array, effects: Array, variance: Array) -> tuple[Array, Array]:
@@ -86,19 +84,18 @@ def log_odds(weights: Array, terms: Terms) -> jax.Array:
 
 
 @partial(compiled, light=True)
-def fit_rating(terms: Terms, targets: Array, shares: Array, variance: Array, real: Array) -> Link:
-    """The estimate aims at the aggregated rating, and its interval at the panel's mean."""
-    count, seen = real.sum(), jnp.where(real[:, None], jnp.hstack([targets, shares]), jnp.nan)
-    centre, spread = jnp.nanmean(seen), jnp.nanstd(seen) + 1e-12
-    targets, shares, seen = ((x - centre) / spread for x in (targets, shares, seen))
-    missed = real @ (targets - terms.evidence - terms.bias) ** 2 / count + 1e-6
+def fit_rating(terms: Terms, means: Array, variance: Array, real: Array) -> Link:
+    """It aims at the panel's mean, since aggregated ratings are shrunken towards the middle."""
+    count, seen = real.sum(), jnp.where(real[:, None], means, jnp.nan)
+    centre, spread = jnp.nanmean(seen), jnp.nanstd(seen) + 1e-9
+    ends = (jnp.array([jnp.nanmin(seen), jnp.nanmax(seen)]) - centre) / spread
+    means = real[:, None] * (means - centre) / spread
+    missed = real @ (means - terms.evidence - terms.bias) ** 2 / count + 1e-6
     trust = real / (missed + variance[:, 0] / spread**2)
-    weights = _fit(
-        Likelihood(RATING), Examples(_inputs(terms), targets, trust * count / trust.sum()), 1.0
-    )
-    ends = jnp.array([jnp.nanmin(seen), jnp.nanmax(seen)])
+    examples = Examples(_inputs(terms), means, trust * count / trust.sum())
+    weights = _fit(Likelihood(RATING), examples, 1.0)
     estimate = apply_linear(weights, _inputs(terms)).clip(*ends)
-    squares, unit = (shares - estimate)[:, 0] ** 2, count**-0.5
+    squares, unit = (means - estimate)[:, 0] ** 2, count**-0.5
 
     def cost(scaled: jax.Array) -> jax.Array:
         expected = _variance(unit * scaled, estimate, terms.doubt)[:, 0]

@@ -67,7 +67,8 @@ def _from_layout_1(twins: dict[str, Any]) -> dict[str, Any]:
         "recogniser": {name: main["fitted"][name] for name in Recogniser._fields},
         "heads": {
             f"0.{name}": {
-                "kernel": twin["kernel"] | {"doubt": np.float32(0)},
+                "kernel": twin["kernel"]
+                | {"doubt": np.float32(0), "unit": np.ones_like(twin["kernel"]["reach"])},
                 "weights": twin["fitted"]["weights"],
                 "effects": twin["fitted"]["effects"],
                 "link": twin["link"],

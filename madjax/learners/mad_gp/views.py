@@ -66,7 +66,7 @@ def fit_quantiles(views: Views, count: int) -> dict[str, jax.Array]:
 def normal_scores(views: Views, quantiles: Views) -> dict[str, jax.Array]:
     """No outlier or unit matters to these, and a missing value gets 0.
 
-    The scale makes the mean squared distance between two rows of a view about 1.
+    Without ties, the mean squared distance between two rows of a view is about 1.
     """
     # A row for each feature, so that its quantiles stay in the processor's cache.
     values, known = jnp.hstack(list(views.values())).T, jnp.vstack(list(quantiles.values()))
