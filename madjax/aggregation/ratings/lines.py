@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import gammaln
 
 # A narrow rater is careful, but keeps to a small part of the scale.
 CAREFUL, NARROW, CARELESS, CONTRARY = range(4)
@@ -92,12 +91,13 @@ def fit_lines(sums: Sums, crowd: Crowd) -> Lines:
     squares = jnp.maximum(dd - bias * d - tilt * xd, 0)
     scatter = (strength * usual_scatter + squares) / (strength + count)
 
+    # The density of Student's t, less what all types share. With Stirling's series for its gamma
+    # functions most terms cancel, which saves digits and much time where raters are many.
     evidence = (
-        gammaln((strength + count) / 2)
-        - gammaln(strength / 2)
-        + strength / 2 * jnp.log(strength * usual_scatter)
-        - (strength + count) / 2 * jnp.log((strength + count) * scatter)
-        - jnp.log(ones / bias_pull * xx / spread_pull) / 2
+        (1 / (strength + count) - 1 / strength) / 6
+        + strength / 2 * jnp.log(usual_scatter)
+        - (strength + count) / 2 * jnp.log(scatter)
+        - jnp.log(ones / bias_pull * xx / spread_pull * (1 + count / strength)) / 2
     )
     chance = jax.nn.softmax(evidence + jnp.log(crowd.shares)[:, None], axis=0)
 

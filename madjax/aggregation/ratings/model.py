@@ -124,7 +124,8 @@ def _speak(design: Design, lines: Lines, x: jax.Array, weight: jax.Array) -> Nor
     likeliest = lines.chance.at[CARELESS].set(-1).argmax(0)[None]
     line = Lines(*(jnp.take_along_axis(field, likeliest, 0)[0] for field in lines))
     heeded = jnp.abs(lines.chance[CAREFUL] + lines.chance[NARROW] - lines.chance[CONTRARY])
-    line = Lines(*(field[design.rater] for field in line._replace(chance=heeded)))
+    # One look-up of a whole row is much faster than one for each field.
+    line = Lines(*jnp.stack(line._replace(chance=heeded), 1)[design.rater].T)
     unsure = line.bias_variance + x * (2 * line.covariance + x * line.spread_variance)
     # As in any regression, leaving a point out divides by one less its leverage.
     rest = jnp.maximum(1 - weight * unsure / line.scatter, 0.05)
