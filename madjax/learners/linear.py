@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from madjax.learners.numerics import minimise
 from madjax.questions import MULTI_LABEL, RATING, Kind, Question
-from madjax.types import Array
+from madjax.types import Array, Scaling
 
 # It keeps an intercept finite for a class that is always, or never, given.
 _INTERCEPT_PRECISION = 0.01
@@ -32,6 +32,15 @@ class Examples(NamedTuple):
     inputs: Array  # [N, width]
     targets: Array  # [N, K] a rating is standardised
     trust: Array  # [N] about 1; 0 for padding, and where the question has no answer
+
+
+def fit_scaling(values: Array) -> Scaling:
+    """Of each column, leaving out NaN. A constant column gets the factor 0."""
+    # Squares of raw features can overflow float32.
+    size = jnp.maximum(jnp.nanmax(jnp.abs(values), axis=0), 1e-30)
+    mean, spread = (size * f(values / size, axis=0) for f in (jnp.nanmean, jnp.nanstd))
+    varies = (jnp.nanmax(values, axis=0) > jnp.nanmin(values, axis=0)) & (spread > 1e-30)
+    return Scaling(jnp.nan_to_num(mean), jnp.where(varies, 1 / spread, 0))
 
 
 def apply_linear(weights: Array, inputs: Array) -> jax.Array:

@@ -9,8 +9,8 @@ import numpy as np
 
 from madjax.compiling import compiled
 from madjax.learners.contract import Learner, Model, Scores, Setting, Training, Utterances
-from madjax.learners.linear import Examples, Likelihood, apply_linear, fit_linear, loss
-from madjax.learners.numerics import rounded_up
+from madjax.learners.linear import Examples, Likelihood, apply_linear, fit_linear, fit_scaling, loss
+from madjax.learners.numerics import padded, rounded_up
 from madjax.learners.summaries import Summaries, shared_summaries
 from madjax.questions import RATING, Question, spans
 from madjax.types import Array, Scaling
@@ -27,7 +27,7 @@ class Options(NamedTuple):
 def fit(options: Options, utterances: Utterances, training: Training, setting: Setting) -> Model:
     summaries = shared_summaries(utterances, setting)
     train, val = (_means(summaries, items) for items in (training.items, setting.val_items))
-    scaling = fit_scaling(train)
+    scaling = _fit_scaling(train)
     weights = [
         fit_question(
             Likelihood.of(question),
@@ -56,14 +56,7 @@ def predict(
 LEARNER = Learner(Options, fit, predict)
 
 
-@compiled
-def fit_scaling(values: Array) -> Scaling:
-    """Of each column, leaving out NaN. A constant column gets the factor 0."""
-    # Squares of raw features can overflow float32.
-    size = jnp.maximum(jnp.nanmax(jnp.abs(values), axis=0), 1e-30)
-    mean, spread = (size * f(values / size, axis=0) for f in (jnp.nanmean, jnp.nanstd))
-    varies = (jnp.nanmax(values, axis=0) > jnp.nanmin(values, axis=0)) & (spread > 1e-30)
-    return Scaling(jnp.nan_to_num(mean), jnp.where(varies, 1 / spread, 0))
+_fit_scaling = compiled(fit_scaling)
 
 
 @partial(compiled, static_argnums=0)
@@ -71,7 +64,7 @@ def fit_question(
     likelihood: Likelihood, scaling: Scaling, train: tuple[Array, Array], val: tuple[Array, Array]
 ) -> jax.Array:
     """Eases the penalty for as long as the loss on val falls. Each part is inputs and targets."""
-    centre, scale = 0.0, 1.0
+    centre, scale = jnp.zeros(()), jnp.ones(())
     if likelihood.kind == RATING:
         centre, scale = jnp.nanmean(train[1]), jnp.nanstd(train[1]) + 1e-12
     seen, held_out = (
@@ -82,14 +75,14 @@ def fit_question(
     )
     zero = jnp.zeros((len(scaling.mean) + 1, train[1].shape[1]))
 
-    def ease(best: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def ease(best: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
         turn, least, weights = best
         tried = fit_linear(likelihood, seen, jnp.asarray(_PENALTIES)[turn], zero)
         found = loss(likelihood, tried, held_out)
         falls = found <= least
         return jnp.where(falls, turn + 1, len(_PENALTIES)), found, jnp.where(falls, tried, weights)
 
-    start = jnp.int32(0), jnp.float32(jnp.inf), zero
+    start: tuple[jax.Array, ...] = jnp.int32(0), jnp.float32(jnp.inf), zero
     weights = jax.lax.while_loop(lambda best: best[0] < len(_PENALTIES), ease, start)[2]
     return (scale * weights).at[-1].add(centre)
 
@@ -111,6 +104,4 @@ def _means(summaries: Summaries, items: np.ndarray) -> np.ndarray:
 
 
 def _filled(rows: np.ndarray) -> np.ndarray:
-    """Padded with rows of NaN, which count as missing."""
-    missing = rounded_up(len(rows), _ROWS) - len(rows)
-    return np.pad(rows.astype(np.float32), [(0, missing), (0, 0)], constant_values=np.nan)
+    return padded(rows.astype(np.float32), rounded_up(len(rows), _ROWS), np.nan)

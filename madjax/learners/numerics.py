@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
+from madjax.types import Array
+
 _REMEMBERED, _MOST_TRIALS = 10, 500
 
 
@@ -16,14 +18,13 @@ def rounded_up(count: int, step: int) -> int:
     return max(-(-count // step), 1) * step
 
 
-def padded(array: np.ndarray, size: int, axis: int = 0) -> np.ndarray:
-    """With zeros."""
+def padded(array: np.ndarray, size: int, filling: float = 0, axis: int = 0) -> np.ndarray:
     widths = [(0, 0)] * array.ndim
     widths[axis] = (0, size - array.shape[axis])
-    return np.pad(array, widths)
+    return np.pad(array, widths, constant_values=filling)
 
 
-def lower_root(matrix: jax.Array) -> jax.Array:
+def lower_root(matrix: Array) -> jax.Array:
     """The Cholesky factor. The matrix is symmetric, and its transpose is in LAPACK's order."""
     return jax.lax.linalg.cholesky(matrix.T, symmetrize_input=False)
 

@@ -109,6 +109,15 @@ def test_a_rating_counts_less_where_its_variance_is_high():
     assert told < 0.9 * untold
 
 
+def test_the_size_of_a_views_distances_does_not_matter(usual, monkeypatch):
+    """Sparse features, such as word counts, are mostly ties and so lie close together."""
+    scaled = views.normal_scores
+    monkeypatch.setattr(
+        views, "normal_scores", lambda *x: jax.tree.map(lambda v: np.array(v) / 4, scaled(*x))
+    )
+    np.testing.assert_allclose(scores().values, usual.values, rtol=0.02, atol=0.2)
+
+
 def test_lone_utterances_are_judged_as_if_context_had_never_been_read(usual):
     twin, plain = scores(utterances=LONE), scores(context=False)
     np.testing.assert_allclose(twin[:3], plain[:3], rtol=1e-3, atol=0.01)

@@ -15,15 +15,14 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from madjax.compiling import compiled
 from madjax.learners.contract import Utterances
-from madjax.learners.linear import Examples, Likelihood, fit_linear
-from madjax.learners.logistic import fit_scaling
+from madjax.learners.linear import Examples, Likelihood, fit_linear, fit_scaling
 from madjax.learners.mad_gp import evidence, speakers
 from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, distances, fit_kernel
-from madjax.learners.mad_gp.thresholds import best_cuts, expected_f1
+from madjax.learners.mad_gp.thresholds import Known, best_cuts, expected_f1
 from madjax.learners.mad_gp.views import fit_quantiles, normal_scores
 from madjax.learners.numerics import minimise, padded
 from madjax.learners.summaries import Summaries
-from madjax.questions import KINDS, MULTI_LABEL, RATING
+from madjax.questions import KINDS, MULTI_LABEL, RATING, SINGLE_LABEL
 from madjax.types import Context, Ragged
 
 KERNEL = Kernel(
@@ -57,9 +56,7 @@ def test_the_fitted_kernel_maximises_the_documented_posterior(drawn):
     views, (speaker, targets, variance) = drawn
     rows = np.resize(np.arange(120), 128)
     apart = distances(*2 * [{name: view[rows] for name, view in views.items()}])
-    block = Block(
-        apart, speaker[rows], targets[rows] / 8**0.5, variance[rows], np.arange(128) < 120
-    )
+    block = Block(apart, speaker[rows], targets[rows], variance[rows], np.arange(128) < 120)
     fitted = fit_kernel(jax.tree.map(lambda x: x[None], block), np.ones(2, bool))
     start = np.array([0.3, 0.5, 0.5, 0.1, 0.1, 0.05, 0.6, 1])
 
@@ -153,9 +150,18 @@ def test_linear_models_are_scikit_learns(kind):
     np.testing.assert_allclose(ours.T, theirs, atol=2e-3)
 
 
+def test_many_rare_classes_stretch_the_prior_slope_together():
+    rng = np.random.default_rng(0)
+    inputs, own = rng.normal(size=(400, 100)), np.eye(101, 100)
+    targets = np.eye(100)[(3 * inputs + rng.gumbel(size=inputs.shape)).argmax(axis=1)]
+    fit = compiled(fit_linear, True, static_argnums=0)
+    weights = fit(Likelihood(SINGLE_LABEL), Examples(inputs, targets, np.ones(400)), 100.0, own)
+    assert np.diag(weights).mean() == pytest.approx(3, rel=0.2)
+
+
 def test_scaling_takes_huge_constant_and_missing_features():
     values = np.array([[1e30, 0.1, np.nan, 1], [3e30, 0.1, np.nan, np.nan], [2e30, 0.1, np.nan, 3]])
-    mean, factor = fit_scaling(values)
+    mean, factor = compiled(fit_scaling, True)(values)
     np.testing.assert_allclose(mean, [2e30, 0.1, 0, 2], rtol=1e-5)
     np.testing.assert_allclose(factor, [1.5**0.5 * 1e-30, 0, 0, 1], rtol=1e-5)
 
@@ -177,7 +183,9 @@ def test_no_other_cut_scores_better_on_calibrated_probabilities():
         return 2 * ((log_odds > cut) & truth).sum(0) / ((log_odds > cut).sum(0) + truth.sum(0))
 
     everyone = np.zeros(40_000, int)
-    cut = np.asarray(best_cuts(log_odds, everyone == 0, everyone, everyone, 2, 2).cut)
+    cut = np.asarray(
+        best_cuts(Known(log_odds, truth, everyone == 0, everyone, everyone), 0.5, 2, 2).cut
+    )
     assert (f1(cut) > np.max([f1(c) for c in np.arange(-4, 2, 0.1)], axis=0) - 0.005).all()
 
 

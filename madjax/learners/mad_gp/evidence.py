@@ -16,6 +16,7 @@ import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 
 from madjax.compiling import compiled
+from madjax.learners.linear import fit_scaling
 from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, distances, fit_kernel, noise_of
 from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import (
@@ -65,7 +66,8 @@ class Sums(NamedTuple):
 def fit_evidence(
     options: Options, plan: Plan, read: Reader, landmarks: Views, task: Task
 ) -> Evidence:
-    known, width = _standardised(options, plan, task), task.question.width
+    answers = [padded(x, plan.size, np.nan) for x in (task.targets, task.shares, task.variance)]
+    known = Rows(plan.speaker, *jax.device_get(standardise(options.votes, *answers)))
     kernel = _kernel(options, plan, read, task, known)
     landmarks = jax.device_put({name: landmarks[name] for name in task.views})
     held_out, others = held_out_chunks(plan, task)
@@ -75,11 +77,7 @@ def fit_evidence(
             yield np.asarray(covariance(kernel, read(chunk.rows, task.views), landmarks))
 
     kept = list(across(held_out))
-    by_row = {
-        r: x
-        for c, part in zip(held_out, kept, strict=True)
-        for r, x in zip(c.rows, part, strict=True)
-    }
+    by_row = dict(zip(chain(*(chunk.rows for chunk in held_out)), chain(*kept), strict=True))
     among = np.array([by_row[row] for row in plan.landmarks])
     root, sums = begin(among, plan.folds, plan.speakers, known.targets.shape[1])
     for chunk, part in zip(held_out + others, chain(kept, across(others)), strict=True):
@@ -88,17 +86,21 @@ def fit_evidence(
     weights, effects = jax.device_get(solve(kernel, root, sums))
     found = [_product(x, weights[chunk.fold]) for chunk, x in zip(held_out, kept, strict=True)]
     arrays = weights[-1], effects, joined(plan, held_out, found)
-    return Evidence(kernel, *(array[..., :width] for array in arrays))
+    return Evidence(kernel, *(array[..., : task.question.width] for array in arrays))
 
 
-def _standardised(options: Options, plan: Plan, task: Task) -> Rows:
-    """Columns of zeros pad the targets, so that questions of like widths share programs."""
-    mixed = options.votes * task.shares.astype(float) + (1 - options.votes) * task.targets
-    centre, spread = mixed[task.rows].mean(axis=0), mixed[task.rows].std(axis=0)
-    factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-9 * np.abs(centre))
-    targets = padded((mixed - centre) * factor, rounded_up(len(centre), 8), axis=1)
-    variance = (task.variance * factor**2).mean(axis=1)
-    return Rows(plan.speaker, targets.astype(np.float32), variance.astype(np.float32))
+@partial(compiled, light=True)
+def standardise(
+    votes: float, targets: Array, shares: Array, variance: Array
+) -> tuple[Array, Array]:
+    """The regression's targets and their variances, which are 0 where there is no answer.
+
+    Columns of zeros pad the targets, so that questions of like widths share programs.
+    """
+    mixed = targets + votes * (shares - targets)
+    mean, factor = fit_scaling(mixed)
+    scaled = jnp.pad((mixed - mean) * factor, [(0, 0), (0, -len(mean) % 8)])
+    return jnp.nan_to_num(scaled), jnp.nan_to_num(variance * factor**2).mean(axis=1)
 
 
 def _kernel(options: Options, plan: Plan, read: Reader, task: Task, known: Rows) -> Kernel:
@@ -108,10 +110,8 @@ def _kernel(options: Options, plan: Plan, read: Reader, task: Task, known: Rows)
     rows = np.resize(task.rows, shape)
     real = np.arange(rows.size).reshape(shape) < min(most, len(task.rows))
     apart = np.stack([distances(*2 * [read(block, plan.views)]) for block in rows])
-    columns = max(np.count_nonzero(known.targets.any(axis=0)), 1)
-    targets = known.targets[rows] / np.float32(columns**0.5)
     used = np.isin(plan.views, task.views)
-    blocks = Block(apart, known.speaker[rows], targets, known.variance[rows], real)
+    blocks = Block(apart, known.speaker[rows], known.targets[rows], known.variance[rows], real)
     kernel = jax.device_get(fit_kernel(blocks, used))
     return kernel._replace(
         reach=kernel.reach[used], single=kernel.single[used], unit=kernel.unit[used]
@@ -151,14 +151,13 @@ def solve(kernel: Kernel, root: Array, sums: Sums) -> tuple[jax.Array, jax.Array
     """The landmarks' weights [F + 1, M, K] and the speakers' effects [F + 1, S, K]."""
     prior = 1 + _ROUNDING * jnp.diagonal(sums.gram, axis1=1, axis2=2).sum()
 
-    def fit(rest: Sums) -> tuple[jax.Array, jax.Array]:
+    def fit(rest: Sums) -> tuple[Array, Array]:
         # Given the weights, an effect is a shrunken mean residual, so it can be eliminated.
         shrink = 1 / (rest.speaker_items + 1 / kernel.speaker)[:, None]
         explained = (shrink * rest.speaker_features).T
         gram = rest.gram - explained @ rest.speaker_features + prior * jnp.eye(len(root))
-        weights = cho_solve(
-            (lower_root(gram), True), rest.moments - explained @ rest.speaker_targets
-        )
+        moments = rest.moments - explained @ rest.speaker_targets
+        weights = cho_solve((lower_root(gram), True), moments)
         effects = shrink * (rest.speaker_targets - rest.speaker_features @ weights)
         return solve_triangular(root.T, weights, lower=True, trans="T"), effects
 

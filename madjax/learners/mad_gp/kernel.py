@@ -42,7 +42,7 @@ class Block(NamedTuple):
 
     distances: Array  # [V, n, n]
     speaker: Array  # [n] -1 for a stranger
-    targets: Array  # [n, K] centred, with variances that sum to 1
+    targets: Array  # [n, K] standardised, or all 0
     variance: Array  # [n]
     real: Array  # [n]
 
@@ -69,34 +69,44 @@ def noise_of(kernel: Kernel, variance: Array) -> Array:
 @compiled
 def fit_kernel(blocks: Block, read: Array) -> Kernel:
     """Maximises the posterior, taking the blocks as independent. Views not `read` [V] get 0."""
-    pairs = 1.0 * (blocks.real[:, :, None] & blocks.real[:, None, :])
-    unit = (blocks.distances * pairs[:, None]).sum(axis=(0, 2, 3)) / pairs.sum() + _LEAST_UNIT
-    blocks = blocks._replace(distances=blocks.distances / unit[:, None, None])
-    each = jnp.ones(len(read)) / read.sum()
-    start, unravel = ravel_pytree(Kernel(0.3, each, 0.2 * each, 0.05, 0.6, 1.0))
-    used = ravel_pytree(Kernel(1.0, 1.0 * read, 1.0 * read, 1.0, 1.0, 1.0))[0]
+    blocks, unit = _normalised(blocks)
+    one, each = jnp.ones(()), jnp.ones(len(read)) / read.sum()
+    start, unravel = ravel_pytree(Kernel(0.3 * one, each, 0.2 * each, 0.05 * one, 0.6 * one, one))
+    used = ravel_pytree(Kernel(one, one * read, one * read, one, one, one))[0]
 
     def kernel_at(logs: jax.Array) -> Kernel:
         return unravel(used * start * jnp.exp(logs))
 
-    def newton(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def narrowness(logs: jax.Array) -> jax.Array:
+        return jnp.log(kernel_at(logs).reach.sum()) / _WIDTH_SPREAD
+
+    def newton(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
         logs, _, steps = state
         by_block = jax.lax.map(partial(_derivatives, kernel_at(logs)), blocks)
         slope, information = (part.sum(axis=0) for part in by_block)
-        width, part = jax.value_and_grad(
-            lambda x: jnp.log(kernel_at(x).reach.sum()) / _WIDTH_SPREAD
-        )(logs)
-        gradient = slope + logs / _PRIOR_SPREAD**2 + width * part
+        narrow, part = jax.value_and_grad(narrowness)(logs)
+        gradient = slope + logs / _PRIOR_SPREAD**2 + narrow * part
         # In logarithms the slope adds to the curvature. Its size, not its sign, is the safe part.
-        curvature = (
-            information + jnp.outer(part, part) + jnp.diag(jnp.abs(slope) / 2 + _PRIOR_SPREAD**-2)
-        )
+        curvature = information + jnp.diag(jnp.abs(slope) / 2)
+        curvature += jnp.eye(len(logs)) / _PRIOR_SPREAD**2 + jnp.outer(part, part)
         step = cho_solve((lower_root(curvature), True), gradient)
         return logs - step / jnp.maximum(jnp.abs(step).max() / 1.5, 1), gradient @ step, steps + 1
 
-    first = jnp.zeros_like(start), jnp.float32(jnp.inf), jnp.int32(0)
+    first: tuple[jax.Array, ...] = jnp.zeros_like(start), jnp.float32(jnp.inf), jnp.int32(0)
     last = jax.lax.while_loop(lambda s: (s[1] > _ENOUGH) & (s[2] < _MOST_STEPS), newton, first)
     return kernel_at(last[0])._replace(unit=unit)
+
+
+def _normalised(blocks: Block) -> tuple[Block, jax.Array]:
+    """With distances in each view's unit, which is returned too, and the targets of a mean column.
+
+    The prior then counts the same for any number of columns.
+    """
+    pairs = blocks.real[:, :, None] & blocks.real[:, None, :]
+    unit = (blocks.distances * pairs[:, None]).sum(axis=(0, 2, 3)) / pairs.sum()
+    unit = jnp.add(unit, _LEAST_UNIT)
+    targets = blocks.targets / jnp.maximum(blocks.targets.any(axis=(0, 1)).sum(), 1) ** 0.5
+    return blocks._replace(distances=blocks.distances / unit[:, None, None], targets=targets), unit
 
 
 def _squared(left: Array, right: Array) -> jax.Array:

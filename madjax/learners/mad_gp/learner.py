@@ -23,7 +23,7 @@ from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import CHUNK, LONE, MAIN, make_plan, make_tasks, with_progress
 from madjax.learners.mad_gp.probabilities import Terms, expected_bias, fit_link, log_odds, rating
 from madjax.learners.mad_gp.speakers import Recogniser, fit_speakers, guess, telling
-from madjax.learners.mad_gp.stored import Fitted, Head, from_model, to_model
+from madjax.learners.mad_gp.stored import Fitted, Head, from_model, head_of, to_model
 from madjax.learners.mad_gp.thresholds import fit_thresholds
 from madjax.learners.mad_gp.views import fit_views, read_views
 from madjax.learners.summaries import Summaries, Views, reads_context, shared_summaries
@@ -62,12 +62,7 @@ def fit(options: Options, utterances: Utterances, training: Training, setting: S
         if tasks[t].question.kind == MULTI_LABEL
     }
 
-    heads = {
-        t: Head(
-            e.kernel, e.weights, e.effects[-1], links[t].weights, links[t].scale, thresholds.get(t)
-        )
-        for t, e in evidence.items()
-    }
+    heads = {t: head_of(evidence[t], links[t], thresholds.get(t)) for t in tasks}
     return to_model(Fitted(quantiles, landmarks, recogniser, heads))
 
 
@@ -81,18 +76,16 @@ def predict(
     scores = np.zeros((3, len(items), sum(question.width for question in questions)), np.float32)
     for twin, own in ((MAIN, np.flatnonzero(~lone)), (LONE, np.flatnonzero(lone))):
         names = [name for name in fitted.quantiles if twin == MAIN or not reads_context(name)]
-        quantiles, landmarks = (
-            {n: x[n] for n in names} for x in (fitted.quantiles, fitted.landmarks)
-        )
+        quantiles = {name: fitted.quantiles[name] for name in names}
+        landmarks = {name: fitted.landmarks[name] for name in names}
         for start in with_progress(range(0, len(own), CHUNK), "Predicting"):
             rows = own[start : start + CHUNK]
             views = read_views(summaries, np.resize(items[rows], CHUNK), quantiles)
+            voice = {name: views[name] for name in telling(names)}
             for index, (_, span) in enumerate(spans(questions)):
                 head = fitted.heads[f"{index}.{twin}"]
                 across = covariance(head.kernel, views, landmarks)
-                found = answer(
-                    head, fitted.recogniser, {n: views[n] for n in telling(names)}, across
-                )
+                found = answer(head, fitted.recogniser, voice, across)
                 scores[:, rows, span] = np.asarray(found)[:, : len(rows)]
     return Scores(*scores)
 

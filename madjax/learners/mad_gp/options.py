@@ -1,4 +1,4 @@
-"""MAD-GP's settings. docs/best.md says what each costs and gains."""
+"""MAD-GP's settings. docs/best.md describes them."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Options(NamedTuple):
             ("votes", 0, 1),
             ("own_threshold", 0, 1),
             ("strangers", 0.01, 0.99),
-            ("landmarks", 1, 16_384),
+            ("landmarks", 1, 8192),
             ("kernel_items", 2, 16_384),
             ("inner_folds", 2, 20),
         ):

@@ -62,7 +62,6 @@ def make_plan(
     # Units are dealt out speaker by speaker, so that every fold has its share of each.
     _, first, unit = np.unique(training.unit, return_index=True, return_inverse=True)
     turn = np.lexsort((rng.random(len(first)), training.speaker[first])).argsort()
-
     fold = turn[unit] % options.inner_folds
 
     # A speaker who is all in one fold cannot be recognised when held out. An effect of their own
@@ -95,16 +94,18 @@ def make_tasks(
     needed = setting.asked is None or lone[setting.asked].any()
     if needed and alone != plan.views and lone[training.items].mean() < _FEWEST_LONE:
         views[LONE] = alone
-    tasks = {}
+    tasks: dict[str, Task] = {}
     for index, (question, span) in enumerate(spans(training.questions)):
-        known = [x[:, span] for x in (training.targets, training.shares, training.variance)]
+        known = [
+            x[:, span].astype(np.float32)
+            for x in (training.targets, training.shares, training.variance)
+        ]
         rows = plan.order[~np.isnan(known[0][plan.order, 0])]
         if len(rows) < 2:
             raise InputError(
                 "MAD-GP cross-validates, so it needs at least two training items with an answer "
                 f"to {question.name!r}"
             )
-        known = [np.nan_to_num(x).astype(np.float32) for x in known]
         tasks |= {f"{index}.{twin}": Task(question, views[twin], rows, *known) for twin in views}
     return tasks
 
@@ -138,10 +139,11 @@ def joined(plan: Plan, chunks: Sequence[Chunk], parts: Iterable[np.ndarray]) -> 
 
 
 def held_out_rows(plan: Plan, task: Task) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that `joined` gives, and which of them are real."""
+    """The rows that `joined` gives, and which are real. The padding repeats one that is."""
     chunks, _ = held_out_chunks(plan, task)
     rows, real, _ = zip(*chunks, strict=True)
-    return joined(plan, chunks, rows), joined(plan, chunks, real)
+    is_real = joined(plan, chunks, real)
+    return np.where(is_real, joined(plan, chunks, rows), task.rows[0]), is_real
 
 
 def with_progress(steps: Sequence[Step], doing: str) -> Iterable[Step]:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from madjax.compiling import compiled
 from madjax.learners.linear import Examples, Likelihood, apply_linear, fit_linear
@@ -42,9 +41,9 @@ class Scale(NamedTuple):
 
 
 class Link(NamedTuple):
-    weights: np.ndarray  # [3 K + 1, K]
+    weights: Array  # [3 K + 1, K]
     scale: Scale | None
-    held_out: np.ndarray  # [held-out items, K] its outputs
+    held_out: Array  # [held-out items, K] its outputs
 
 
 def fit_link(plan: Plan, task: Task, evidence: Evidence, guesses: Guesses) -> Link:
@@ -109,7 +108,7 @@ def fit_rating(terms: Terms, means: Array, variance: Array, real: Array) -> Link
     return Link(weights, Scale(centre, spread, ends, errors, widening), centre + spread * estimate)
 
 
-def rating(weights: Array, scale: Scale, terms: Terms) -> tuple[jax.Array, jax.Array]:
+def rating(weights: Array, scale: Scale, terms: Terms) -> tuple[Array, Array]:
     """The estimate, and its standard error."""
     estimate = apply_linear(weights, _inputs(terms)).clip(*scale.ends)
     error = scale.widening * jnp.sqrt(_variance(scale.errors, estimate, terms.doubt))

@@ -4,7 +4,7 @@ Each view gives a linear discriminant. Their scores are weighted on held-out ite
 only as far as it has proved right. F counts the folds.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ _FUSION_ITEMS = 2048
 
 
 class Recogniser(NamedTuple):
-    discriminants: Views  # each [width + 1, S], and already weighted
+    discriminants: Mapping[str, Array]  # each [width + 1, S], and already weighted
     met: Array  # [S] the speakers whose items it was fitted on
 
 
@@ -73,7 +73,8 @@ def fit_speakers(
 
 
 def _fit_folds(options: Options, plan: Plan, read: Reader) -> Recogniser:
-    names, sums = telling(plan.views), {}
+    names = telling(plan.views)
+    sums: dict[str, Sums] = {}
     for chunk in with_progress(chunks_of(plan, plan.order), "Learning the speakers"):
         views = read(chunk.rows, names)
         sums = sums or {
@@ -127,7 +128,7 @@ def discriminate(sums: dict[str, Sums]) -> Recogniser:
 def _discriminant(sums: Sums) -> jax.Array:
     """It gives the log-likelihood of each speaker over that of an average one."""
     items, counts = jnp.maximum(sums.items, 1), sums.speaker_items[:, None]
-    centre = sums.total / items
+    centre = jnp.divide(sums.total, items)
     means = (sums.speaker_totals - counts * centre) / jnp.maximum(counts, 1)
     within = (sums.products - (counts * means).T @ means) / items - jnp.outer(centre, centre)
     sphere = _SHRINKAGE * (jnp.trace(within) + 1e-3) / len(within)
@@ -135,7 +136,7 @@ def _discriminant(sums: Sums) -> jax.Array:
     return jnp.vstack([slopes, -((centre + means / 2) * slopes.T).sum(axis=1)])
 
 
-def view_scores(discriminants: Views, views: Views) -> jax.Array:
+def view_scores(discriminants: Mapping[str, Array], views: Views) -> jax.Array:
     """[views, N, S]"""
     return jnp.stack([apply_linear(d, _narrowed(views[name])) for name, d in discriminants.items()])
 

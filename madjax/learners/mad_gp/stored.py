@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from madjax.learners.contract import Model
+from madjax.learners.mad_gp.evidence import Evidence
 from madjax.learners.mad_gp.kernel import Kernel
 from madjax.learners.mad_gp.plan import MAIN
-from madjax.learners.mad_gp.probabilities import Scale
+from madjax.learners.mad_gp.probabilities import Link, Scale
 from madjax.learners.mad_gp.speakers import Recogniser
 from madjax.learners.mad_gp.thresholds import Thresholds
 from madjax.learners.summaries import Views
+from madjax.types import Array
 
 _LAYOUT = 2
 
@@ -21,7 +23,7 @@ class Head(NamedTuple):
     kernel: Kernel
     weights: np.ndarray  # [landmarks, K]
     effects: np.ndarray  # [S, K]
-    link: np.ndarray  # [3 K + 1, K]
+    link: Array  # [3 K + 1, K]
     scale: Scale | None  # of a rating
     thresholds: Thresholds | None  # of a multi-label question
 
@@ -31,6 +33,12 @@ class Fitted(NamedTuple):
     landmarks: Views
     recogniser: Recogniser
     heads: dict[str, Head]  # by "QUESTION.main" and "QUESTION.lone", the questions counted from 0
+
+
+def head_of(evidence: Evidence, link: Link, thresholds: Thresholds | None) -> Head:
+    """Leaves out what only cross-validation needed."""
+    kernel, weights, effects, _ = evidence
+    return Head(kernel, weights, effects[-1], link.weights, link.scale, thresholds)
 
 
 def to_model(fitted: Fitted) -> Model:

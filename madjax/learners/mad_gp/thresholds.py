@@ -26,17 +26,26 @@ class Thresholds(NamedTuple):
     shifts: Array  # [S, K] added for each speaker
 
 
+class Known(NamedTuple):
+    """Of the held-out items."""
+
+    log_odds: Array  # [N, K]
+    targets: Array  # [N, K]
+    real: Array  # [N]
+    group: Array  # [N] the metric's cell
+    speaker: Array  # [N] -1 for a stranger
+
+
 def fit_thresholds(
-    options: Options, plan: Plan, task: Task, log_odds: np.ndarray, group: np.ndarray
+    options: Options, plan: Plan, task: Task, log_odds: Array, group: np.ndarray
 ) -> Thresholds:
     """`log_odds` are those of the held-out items, and `group` [N] gives the metric's cells."""
     rows, real = held_out_rows(plan, task)
     groups = rounded_up(int(group.max()) + 1, 32)
-    who = group[rows].astype(np.int32), plan.speaker[rows]
-    cut, shifts = jax.device_get(best_cuts(log_odds, real, *who, groups, plan.speakers))
-    # F1 is no guide for a class that has no positive.
-    seen = task.targets.any(axis=0)
-    return Thresholds(seen * cut, seen * shifts * options.own_threshold)
+    known = Known(
+        log_odds, task.targets[rows], real, group[rows].astype(np.int32), plan.speaker[rows]
+    )
+    return jax.device_get(best_cuts(known, options.own_threshold, groups, plan.speakers))
 
 
 def expected_f1(hits: Array, said: Array, positives: Array, items: Array) -> Array:
@@ -48,11 +57,10 @@ def expected_f1(hits: Array, said: Array, positives: Array, items: Array) -> Arr
     return 2 * items * hits / (2 + (items - 1) * (said + positives))
 
 
-@partial(compiled, light=True, static_argnums=(4, 5))
-def best_cuts(
-    log_odds: Array, real: Array, group: Array, speaker: Array, groups: int, speakers: int
-) -> Thresholds:
-    """The best cut for all groups, and how far from it lie those of each speaker's own."""
+@partial(compiled, light=True, static_argnums=(2, 3))
+def best_cuts(known: Known, own_part: float, groups: int, speakers: int) -> Thresholds:
+    """The best cut for all groups, and `own_part` of the way from it to each speaker's own."""
+    log_odds, targets, real, group, speaker = known
 
     def of_class(column: jax.Array) -> tuple[jax.Array, jax.Array]:
         bins = jnp.ceil((column - _LOWEST) / _STEP).clip(0, _EDGES).astype(int)
@@ -62,22 +70,20 @@ def best_cuts(
         above = jnp.einsum("gbc,be->cge", mass, jnp.tri(_EDGES + 1))
         counts = above[1, :, :1]
         pooled = _POOLED_ITEMS * above.sum(axis=1, keepdims=True) / counts.sum()
-        return _cuts(*(above + pooled) / (counts + _POOLED_ITEMS), counts)
+        hits, said = (above + pooled) / (counts + _POOLED_ITEMS)
+        return _cuts(hits, said, counts)
 
     cut, own = jax.lax.map(of_class, log_odds.T)
     apart = jnp.hstack([own.T[group] - cut, jnp.ones((len(real), 1))])
     totals = jax.ops.segment_sum(real[:, None] * apart, speaker, speakers)
-    return Thresholds(cut, totals[:, :-1] / jnp.maximum(totals[:, -1:], 1))
+    seen = targets.any(axis=0)  # F1 is no guide for a class that has no positive.
+    return Thresholds(seen * cut, seen * own_part * totals[:, :-1] / jnp.maximum(totals[:, -1:], 1))
 
 
 def _cuts(hits: Array, said: Array, counts: Array) -> tuple[jax.Array, jax.Array]:
     """From each group's rates [groups, 1 + edges]: the cut for all, and each group's own."""
-    items, positives, hits, said = (
-        jnp.maximum(counts, _SMALLEST_CELL),
-        hits[:, :1],
-        hits[:, 1:],
-        said[:, 1:],
-    )
+    items = jnp.maximum(counts, _SMALLEST_CELL)
+    positives, hits, said = hits[:, :1], hits[:, 1:], said[:, 1:]
     f1 = (counts > 0) * expected_f1(hits, said, positives, items)
     # At an optimum, an item is worth a yes if its probability is above a level set by the F1
     # reached there. That level is smooth in the data, where the best edge itself is not.

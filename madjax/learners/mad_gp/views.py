@@ -89,7 +89,7 @@ def normal_scores(views: Views, quantiles: Views) -> dict[str, jax.Array]:
     return {name: view / (2 * view.shape[1]) ** 0.5 for name, view in parts}
 
 
-def _ordered_bits(bits: Array) -> Array:
+def _ordered_bits(bits: jax.Array) -> jax.Array:
     """Turns a float's bits into an integer that sorts as the float does, and back."""
     return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
