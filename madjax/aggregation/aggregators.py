@@ -30,7 +30,7 @@ _TIE = 1e-6
 # Enough for models with priors, which do not creep towards certainty as Dawid-Skene does.
 _COARSE = Stopping(tolerance=1e-3)
 # `auto` tempers its model's posterior, so the result moves far less than that does.
-_USUAL_STOPPING = {"auto": Stopping(tolerance=1e-2), "ebcc": _COARSE}
+USUAL_STOPPING = {"auto": Stopping(tolerance=1e-2), "ebcc": _COARSE}
 
 _Method = Callable[[Problem, Stopping], tuple[np.ndarray, Fit | None]]
 
@@ -59,7 +59,7 @@ def estimate(
         raise InputError(f"the method {method!r} is for ratings; for classes use auto or vote")
     num_classes = votes.chosen.shape[1]
     gold = gold or _no_gold(num_classes)
-    stopping = stopping or _USUAL_STOPPING.get(method, Stopping())
+    stopping = stopping or USUAL_STOPPING.get(method, Stopping())
     probabilities = np.full((num_items, num_classes), np.nan, np.float32)
     chosen, tied = np.zeros(probabilities.shape, bool), np.zeros(num_items, bool)
     fit = None

@@ -6,10 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from madjax.aggregation import diagnostics
-from madjax.aggregation.aggregators import Estimate, estimate_shares
-from madjax.aggregation.diagnostics import Rate
+from madjax.aggregation import diagnostics, summary
+from madjax.aggregation.aggregators import Estimate, estimate, estimate_shares
+from madjax.aggregation.alpha import agreement
+from madjax.aggregation.copies import find_copies
+from madjax.aggregation.diagnostics import Rate, Record
+from madjax.aggregation.doubt import Doubt, measure_doubt
+from madjax.aggregation.flags import join_flags
 from madjax.aggregation.outcome import rank_items, tell_outcome, unlabelled_items
+from madjax.aggregation.summary import Outlook
 from madjax.answers.gold import Gold
 from madjax.answers.labels import join_labels
 from madjax.answers.votes import VoteTable
@@ -56,60 +61,105 @@ class ClassResult:
 
     @cached_property
     def annotators(self) -> pd.DataFrame:
-        """Votes, leniency, and rates with 95% intervals: over all classes, then for each."""
-        votes, names = self.table.votes, self.table.annotators
+        """Votes, quality, flags, leniency, and rates with 95% intervals: overall, then by class."""
+        votes, names, record = self.table.votes, self.table.annotators, self._record
         columns = {
             "votes": np.bincount(votes.annotator, minlength=len(names)),
+            "quality": record.quality,
+            "flags": self._flags,
             "leniency": diagnostics.leniency(votes, len(names)),
         }
-        overall = _rate_columns(*(rate.pooled(1) for rate in self._rates))
-        by_class = _rate_columns(*self._rates)
+        overall = _rate_columns(record.sensitivity.pooled(1), record.specificity.pooled(1))
+        by_class = _rate_columns(record.sensitivity, record.specificity)
         for k, name in enumerate(self.table.classes):
             overall |= {f"{key}[{name}]": values[:, k] for key, values in by_class.items()}
         return pd.DataFrame(columns | overall, names.rename("annotator"))
 
     @cached_property
     def agreement(self) -> pd.DataFrame:
-        """By class: Krippendorff's alpha, and what is needed to read it."""
-        found = diagnostics.agreement(self.table.votes, len(self._items))
+        """By class, then for the question: Krippendorff's alpha, and what is needed to read it."""
+        found = agreement(self.table.votes, len(self._items), self.kind == SINGLE_LABEL)
+        chosen = self.estimate.chosen
         note = np.select(
-            [np.isnan(found.raw), np.isnan(found.alpha)],
+            [np.isnan(found.raw_agreement), np.isnan(found.alpha)],
             ["Undefined: no item has two votes", "Undefined: no variation"],
             "",
         )
-        columns = {
-            "alpha": found.alpha,
-            "raw_agreement": found.raw,
-            "prevalence": found.prevalence,
-            "items_labelled": self.estimate.chosen.sum(0),
-            "note": note,
-        }
-        return pd.DataFrame(columns, self.table.classes.rename("class"))
+        rest = {"items_labelled": np.append(chosen.sum(0), chosen.any(1).sum()), "note": note}
+        rows = pd.Index([*self.table.classes, self.table.question.name], name="class")
+        return pd.DataFrame(found._asdict() | rest, rows)
 
     @cached_property
     def review(self) -> pd.DataFrame:
         """Every item, the most worth another vote first, marked as unlabelled, tie or gold."""
-        worth = diagnostics.worth_of_a_vote(self.estimate.probabilities, *self._rates)
-        return rank_items(self.table, self.gold, worth, self.estimate.tied)
+        doubt = self._doubt
+        wrong = doubt.wrong.clip(0).round(4)
+        return rank_items(self.table, self.gold, doubt.worth, self.estimate.tied, doubt=wrong)
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        """How many labels are likely wrong: now, and with one more vote on the doubtful items."""
+        doubt, unseen = self._doubt, np.isnan(self._doubt.wrong)
+        count, wrong = int(doubt.doubtful.sum()), float(np.nansum(doubt.wrong))
+        first = np.argsort(np.where(unseen, 1, -doubt.worth), kind="stable")[:count]
+        return Outlook(wrong, count + int(unseen.sum()), wrong - float(doubt.mended[first].sum()))
+
+    @cached_property
+    def summary(self) -> tuple[str, ...]:
+        """How far to trust the labels, who is flagged and what to relabel, in sentences."""
+        if not self._checked.any():
+            return ()
+        counts = len(self.labels), int(self.estimate.chosen.sum())
+        return (
+            *summary.on_agreement(self.agreement.iloc[-1]),
+            summary.on_wrong_labels(self.outlook, *counts, self.kind == SINGLE_LABEL),
+            summary.on_flags(pd.Series(self._flags, self.table.annotators)),
+            summary.on_more_votes(self.outlook),
+        )
 
     @cached_property
     def account(self) -> tuple[str, ...]:
-        """What was read and done, in sentences."""
+        """What was read, done and found, in sentences."""
         found = self.estimate
         lines = tell_outcome(self.table, self.gold, self.method, found.rounds, found.converged)
         if found.tied.any():
             lines.append(f"Items with a tie: {found.tied.sum():,}.")
-        return tuple(lines)
+        return (*lines, *self.summary)
 
     @cached_property
     def _items(self) -> pd.Index:
         return self.table.items.rename("item")
 
     @cached_property
-    def _rates(self) -> tuple[Rate, Rate]:
-        return diagnostics.annotator_rates(
-            self.table.votes, self.estimate.probabilities, len(self.table.annotators)
-        )
+    def _chances(self) -> np.ndarray:
+        """`auto`'s probabilities, as other methods' are too sure to judge annotators or labels."""
+        if self.method == "auto":
+            return self.estimate.probabilities
+        return estimate(self.table.votes, len(self._items), self.kind, gold=self.gold).probabilities
+
+    @cached_property
+    def _checked(self) -> np.ndarray:
+        """[N] whether a vote on the item can be held against another, or against gold."""
+        checked = np.bincount(self.table.votes.item, minlength=len(self._items)) > 1
+        checked[self.gold.item if self.gold else []] = True
+        return checked
+
+    @cached_property
+    def _record(self) -> Record:
+        votes, count = self.table.votes, len(self.table.annotators)
+        exclusive = self.kind == SINGLE_LABEL
+        return diagnostics.judge_annotators(votes, self._chances, self._checked, count, exclusive)
+
+    @cached_property
+    def _flags(self) -> list[str]:
+        record, names = self._record, self.table.annotators
+        twin = find_copies(*self.table.votes, len(names)).twin
+        return join_flags(record.constant, record.random, record.contrary, twin, names)
+
+    @cached_property
+    def _doubt(self) -> Doubt:
+        exclusive = self.kind == SINGLE_LABEL
+        return measure_doubt(self._chances, self.estimate.chosen, self._record, exclusive)
 
 
 def _rate_columns(sensitivity: Rate, specificity: Rate) -> dict[str, np.ndarray]:

@@ -1,13 +1,20 @@
-"""What votes say about annotators, classes and items, whichever model gave the probabilities."""
+"""What votes and the chances of the true labels say about each annotator."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from madjax.aggregation.problem import count_ticks, slices
+from madjax.aggregation.problem import slices
 from madjax.answers.votes import Votes
 
 Z = 1.959964  # for 95% intervals
+# Doubtful labels are partly wrong together, which more items do not mend. This much of their
+# share adds to the standard error of a rate.
+_SHARED_DOUBT = 0.4
+_LEAST_VOTES = 10  # on fewer, nobody is flagged
+_SURE = 2.5  # standard errors
+_CONSTANT = 0.1  # of the variation that the annotator's items called for
+_POOR = 1 / 3  # of the usual quality
 
 
 class Rate(NamedTuple):
@@ -15,47 +22,60 @@ class Rate(NamedTuple):
 
     hits: np.ndarray
     trials: np.ndarray
+    doubt: np.ndarray  # the summed variance of whether each trial is one
 
     def pooled(self, axis: int) -> "Rate":
-        return Rate(self.hits.sum(axis), self.trials.sum(axis))
+        return Rate(*(counts.sum(axis) for counts in self))
 
     def value(self) -> np.ndarray:
         return ratio(self.hits, self.trials)
 
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
-        """Wilson's, which is all of [0, 1] without trials."""
-        variance = np.nan_to_num(self.value() * (self.trials - self.hits))
-        centre, half = self.hits + Z**2 / 2, Z * np.sqrt(np.maximum(variance, 0) + Z**2 / 4)
-        low, high = np.clip(np.stack([centre - half, centre + half]) / (self.trials + Z**2), 0, 1)
+        """Wilson's, for fewer trials where they are in doubt. Without any it is all of [0, 1]."""
+        worth = 1 / (1 + np.nan_to_num(ratio((_SHARED_DOUBT * self.doubt) ** 2, self.trials)))
+        hits, trials = worth * self.hits, worth * self.trials
+        variance = np.nan_to_num(self.value() * (trials - hits))
+        centre, half = hits + Z**2 / 2, Z * np.sqrt(np.maximum(variance, 0) + Z**2 / 4)
+        low, high = np.clip(np.stack([centre - half, centre + half]) / (trials + Z**2), 0, 1)
         return low, high
 
 
-class Agreement(NamedTuple):
-    """Each [K]."""
+class Record(NamedTuple):
+    """Rates [A, K], and the rest [A]."""
 
-    alpha: np.ndarray  # Krippendorff's; NaN without variation, or without two votes on an item
-    raw: np.ndarray  # chance that two votes on one item agree about the class
-    prevalence: np.ndarray  # share of votes that chose the class
+    sensitivity: Rate
+    specificity: Rate
+    quality: np.ndarray  # NaN where nothing can check the annotator's votes
+    constant: np.ndarray
+    random: np.ndarray
+    contrary: np.ndarray
 
 
-def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+def ratio(numerator: np.ndarray | float, denominator: np.ndarray | float) -> np.ndarray:
     """NaN where the denominator is zero."""
-    return numerator / np.where(denominator > 0, denominator, np.nan)
+    return numerator / np.where(np.greater(denominator, 0), denominator, np.nan)
 
 
-def annotator_rates(
-    votes: Votes, probabilities: np.ndarray, num_annotators: int
-) -> tuple[Rate, Rate]:
-    """Sensitivity and specificity [A, K], counting each item by its probability of being true."""
-    num_classes = probabilities.shape[1]
-    counts = np.zeros((2, num_annotators, 2, num_classes))
+def judge_annotators(
+    votes: Votes, chances: np.ndarray, checked: np.ndarray, num_annotators: int, exclusive: bool
+) -> Record:
+    """Counts each `checked` item [N] by its `chances` [N, K] of having each label."""
+    num_classes = chances.shape[1]
+    sums = np.zeros((4, num_annotators, 2, num_classes))  # by whether the vote gave the label
     for part in slices(*votes.chosen.shape):
-        true = probabilities.take(votes.item[part], axis=0).astype(float).ravel()
-        cell = (2 * votes.annotator[part, None] + votes.chosen[part]).astype(np.int64)
+        kept = part.start + np.flatnonzero(checked.take(votes.item[part]))
+        true = chances.take(votes.item[kept], axis=0).astype(float)
+        cell = (2 * votes.annotator[kept, None] + votes.chosen[kept]).astype(np.int64)
         place = (cell * num_classes + np.arange(num_classes)).ravel()
-        np.add.at(counts[0].ravel(), place, 1 - true)
-        np.add.at(counts[1].ravel(), place, true)
-    return Rate(counts[1, :, 1], counts[1].sum(1)), Rate(counts[0, :, 0], counts[0].sum(1))
+        terms = (1 - true, true, true * (1 - true), _sharpened(true, exclusive))
+        for total, term in zip(sums, terms, strict=True):
+            np.add.at(total.ravel(), place, term.ravel())
+    false, true, doubt, sharp = sums
+    return Record(
+        Rate(true[:, 1], true.sum(1), doubt.sum(1)),
+        Rate(false[:, 0], false.sum(1), doubt.sum(1)),
+        *_quality_and_flags(false + true, sharp, exclusive),
+    )
 
 
 def leniency(votes: Votes, num_annotators: int) -> np.ndarray:
@@ -73,31 +93,39 @@ def leniency(votes: Votes, num_annotators: int) -> np.ndarray:
     return ratio(own, by_others)
 
 
-def agreement(votes: Votes, num_items: int) -> Agreement:
-    ticks = count_ticks(votes.item, votes.chosen, num_items, np.int32)
-    per_item = np.bincount(votes.item, minlength=num_items)
-    unlike, yes = np.zeros((2, ticks.shape[1]))
-    for part in slices(*ticks.shape):
-        said, given = ticks[part], per_item[part]
-        unlike += 2 / (given - 1).clip(1) @ (said * (given[:, None] - said))
-        yes += (given > 1).astype(float) @ said
-    asked = per_item @ (per_item > 1)
-    observed = ratio(unlike, asked)
-    by_chance = ratio(2 * yes * (asked - yes), asked * (asked - 1))
-    return Agreement(1 - ratio(observed, by_chance), 1 - observed, ticks.sum(0) / len(votes.item))
+def _sharpened(chances: np.ndarray, exclusive: bool) -> np.ndarray:
+    """Odds to the power 1.5. Against tempered chances a perfect annotator would stay far from 1."""
 
+    def raised(values: np.ndarray) -> np.ndarray:
+        return values * np.sqrt(values.clip(0))
 
-def worth_of_a_vote(probabilities: np.ndarray, sensitivity: Rate, specificity: Rate) -> np.ndarray:
-    """[N] expected fall in an item's squared error from one more vote by a typical annotator."""
-    # Smoothed, so that no rate is exactly 0 or 1.
-    hit, pass_over = (
-        (rate.hits.sum(0) + 1) / (rate.trials.sum(0) + 2) for rate in (sensitivity, specificity)
+    own, ones = raised(chances), np.ones((chances.shape[1], 1))
+    return own / (
+        own @ ones + raised(1 - chances @ ones) if exclusive else own + raised(1 - chances)
     )
-    unseen, worth = np.nanmean(probabilities, 0), np.empty(len(probabilities))
-    for part in slices(*probabilities.shape):
-        true = np.where(np.isnan(probabilities[part]), unseen, probabilities[part])
-        tick = true * hit + (1 - true) * (1 - pass_over)
-        worth[part] = ((true * (1 - true) * (hit + pass_over - 1)) ** 2 / (tick * (1 - tick))).sum(
-            1
-        )
-    return worth
+
+
+def _quality_and_flags(
+    given: np.ndarray, true: np.ndarray, exclusive: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """From votes [A, no or yes, K], and how many of those were on items that have the label.
+
+    Quality is the slope of votes on the truth: sensitivity + specificity - 1, pooled over classes.
+    """
+    votes = given.sum(1)[:, :1].round()
+    said, due = ratio(given[:, 1], votes), ratio(true.sum(1), votes)
+    varied, called_for = said * (1 - said), due * (1 - due)
+    spread = called_for.sum(1)
+    slope = ratio((ratio(true[:, 1], votes) - said * due).sum(1), spread - 1e-9)
+    votes = votes.sum(1)
+    # Exclusive classes move together: with two, each repeats the other.
+    error = ratio(np.sqrt((1 + exclusive) * ratio((varied * called_for).sum(1), votes)), spread)
+    weights = np.nan_to_num(votes * slope.clip(0))
+    bar = _POOR * ratio(np.nansum(weights * slope), weights.sum())
+
+    judged = votes >= _LEAST_VOTES
+    constant = judged & (varied.sum(1) < _CONSTANT * spread) & (votes * spread > 2 * _SURE)
+    contrary = judged & ~constant & (slope + _SURE * error < 0) & (slope < -bar)
+    poor = (slope < bar) & (slope < _SURE * error) | (slope < bar / 2)
+    random = judged & ~constant & ~contrary & poor & (slope + _SURE * error < bar / _POOR)
+    return np.where(constant, 0, slope.clip(0, 1)), constant, random & (varied.sum(1) > 0), contrary

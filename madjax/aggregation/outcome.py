@@ -16,14 +16,18 @@ def unlabelled_items(table: VoteTable, gold: Gold | None) -> np.ndarray:
 
 
 def rank_items(
-    table: VoteTable, gold: Gold | None, worth: np.ndarray, tied: np.ndarray | bool = False
+    table: VoteTable,
+    gold: Gold | None,
+    worth: np.ndarray,
+    tied: np.ndarray | bool = False,
+    **more: np.ndarray,
 ) -> pd.DataFrame:
     """Every item, the most worth another vote first, marked as unlabelled, tie or gold."""
     unlabelled, worth = unlabelled_items(table, gold), worth.round(6)
     status = np.where(unlabelled, "unlabelled", np.where(tied, "tie", ""))
     status[gold.item if gold else []] = "gold"
     votes = np.bincount(table.votes.item, minlength=len(table.items))
-    columns = {"votes": votes, "worth": worth, "status": status}
+    columns = {"votes": votes, "worth": worth, "status": status, **more}
     order = np.lexsort((votes, status == "gold", -worth, ~unlabelled))
     return pd.DataFrame(columns, table.items.rename("item")).iloc[order]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from madjax.aggregation.auto.crowd import describe_crowd
+from madjax.aggregation.auto.crowd import Crowd, describe_crowd
 from madjax.aggregation.auto.model import fit_states
 from madjax.aggregation.ballots import one_question, question_per_class
 from madjax.aggregation.copies import find_copies
@@ -18,15 +18,18 @@ from madjax.aggregation.padding import pad
 from madjax.aggregation.problem import Problem, count_ticks
 
 _FLOOR = 1e-5  # on the model's probabilities
+_MISLEADING = 0.04  # items that fool everyone, relative to the crowd's disagreement
 _LEAST_SKILL, _SKILL_POWER = 0.02, 1.5  # a vote's weight in the count
 
 
 class Pooling(NamedTuple):
-    """`benchmarks/aggregation.py` fits these."""
+    model: float
+    count: float
+    missed: float  # annotators overlook labels more often than they invent them
 
-    model: float = 0.55
-    count: float = 0.7
-    missed: float = 2.0  # annotators overlook labels more often than they invent them
+
+# As fitted by benchmarks/aggregation_gold.py on all its sets.
+POOLING = Pooling(0.38, 0.44, 2.1)
 
 
 class Evidence(NamedTuple):
@@ -35,52 +38,65 @@ class Evidence(NamedTuple):
     model: np.ndarray
     count: np.ndarray
     missed: np.ndarray  # [N, 1]
+    misleading: float  # the share of single-label items on which the votes say nothing
     exclusive: bool
 
 
 def auto(problem: Problem, stopping: Stopping) -> tuple[np.ndarray, Fit]:
     evidence, fit = gather_evidence(problem, stopping)
-    return pool(evidence, Pooling()), fit
+    return pool(evidence, POOLING), fit
 
 
 def pool(evidence: Evidence, weights: Pooling) -> np.ndarray:
     scores = weights.model * evidence.model + weights.count * evidence.count
     if evidence.exclusive:
-        return special.softmax(scores, 1)
+        chances = (1 - evidence.misleading) * special.softmax(scores, 1)
+        return chances + evidence.misleading / scores.shape[1]
     return special.expit(scores + weights.missed * evidence.missed)
 
 
 def gather_evidence(problem: Problem, stopping: Stopping) -> tuple[Evidence, Fit]:
-    crowd = describe_crowd(problem, problem.ticks())
-    chosen = problem.sets.take(problem.answer, axis=0)
-    alone = find_copies(problem.item, problem.annotator, chosen, problem.num_annotators).weight
+    crowd, alone = describe_crowd(problem, problem.ticks()), _own_weights(problem)
     ballots = (one_question if problem.exclusive else question_per_class)(problem)
-    fit = fit_states(
-        ballots, crowd, pad(alone.astype(np.float32), ballots.num_annotators, 1), stopping
-    )
+    fit = fit_states(ballots, crowd, pad(alone, ballots.num_annotators, 1), stopping)
     del ballots
-    posterior = np.asarray(fit.posterior)[: problem.num_items]
+    model = np.asarray(fit.posterior)[: problem.num_items]
+    model = np.log(model + _FLOOR / model.shape[-1])
+    model = model[:, 0] if problem.exclusive else model[..., 1] - model[..., 0]
+    count = _weighted_count(problem, crowd, alone, np.asarray(fit.parameters)[: len(alone)])
 
-    voices = alone * np.bincount(problem.annotator)
-    trust = np.asarray(fit.parameters)[: len(alone)].clip(_LEAST_SKILL) ** _SKILL_POWER
-    weights = (alone * trust / np.average(trust, weights=voices)).astype(np.float32)
-    weights = weights.take(problem.annotator)
-    ticks = count_ticks(problem.item, chosen, problem.num_items, np.float32, weights)
-    if problem.exclusive:
-        model, count = (
-            np.log(posterior[:, 0] + _FLOOR / ticks.shape[1]),
-            np.log(ticks + crowd.shares),
-        )
-    else:
-        against = np.bincount(problem.item, weights).astype(np.float32)[:, None] - ticks
-        model = np.log((posterior[..., 1] + _FLOOR / 2) / (posterior[..., 0] + _FLOOR / 2))
-        count = np.log((ticks + crowd.shares[:, 1]) / (against.clip(0) + crowd.shares[:, 0]))
-
-    # Votes share errors, so the model's evidence grows only with the root of their number. A crowd
+    # As votes grow in number, the model overrates them and their share understates them. A crowd
     # that nearly always agrees has few errors to share.
     votes = np.bincount(problem.item, alone.take(problem.annotator)).astype(np.float32)[:, None]
-    sure = 1 / np.sqrt(1 - crowd.agreement**2)
-    model *= sure / np.sqrt(votes.clip(1))
-    count *= sure
-    missed = (1 - crowd.agreement) / 0.6 / (votes + 1)
-    return Evidence(model, count, missed, problem.exclusive), fit._replace(posterior=None)
+    tilt, sure = votes.clip(1) ** 0.25, 1 / np.sqrt(1 - crowd.agreement**2)
+    model *= sure / tilt
+    count *= sure * tilt
+    missed = (1 - crowd.agreement) / (votes + 1)
+    misleading = _MISLEADING * float(1 - crowd.agreement)
+    evidence = Evidence(model, count, missed, misleading, problem.exclusive)
+    return evidence, fit._replace(posterior=None)
+
+
+def _own_weights(problem: Problem) -> np.ndarray:
+    """[A] below 1 for annotators who repeat each other."""
+    chosen = problem.sets.take(problem.answer, axis=0)
+    copies = find_copies(problem.item, problem.annotator, chosen, problem.num_annotators)
+    return copies.weight.astype(np.float32)
+
+
+def _weighted_count(
+    problem: Problem, crowd: Crowd, alone: np.ndarray, skill: np.ndarray
+) -> np.ndarray:
+    """[N, K] logarithms, or log-odds, of counts to which the whole crowd adds a vote."""
+    trust = skill.clip(_LEAST_SKILL) ** _SKILL_POWER
+    trust /= np.average(trust, weights=alone * np.bincount(problem.annotator))
+    weights = (alone * trust).take(problem.annotator)
+    chosen = problem.sets.take(problem.answer, axis=0)
+    ticks = count_ticks(problem.item, chosen, problem.num_items, np.float32, weights)
+    # Only half a vote beside a lone one, or the commonest class would swallow the others.
+    added = np.minimum(problem.votes_per_item / 2, 1, dtype=np.float32)[:, None]
+    if problem.exclusive:
+        return np.log(ticks + added * crowd.shares)
+    against = np.bincount(problem.item, weights).astype(np.float32)[:, None] - ticks
+    no, yes = crowd.shares.T
+    return np.log((ticks + added * yes) / (against.clip(0) + added * no))

@@ -13,7 +13,7 @@ from madjax.aggregation.problem import Problem, slices
 _RIVAL_SHARE = 0.4  # of the looks at a borderline item
 _BORDERLINE = 0.3  # how common such items are at first, relative to the crowd's disagreement
 _MOST_RIVALRIES = 16
-_PRIOR_VOTES = 10.0  # the strength of the prior that agreement is one half
+_PRIOR_VOTES = 100.0  # the strength of the prior that agreement is one half
 
 
 class Crowd(NamedTuple):

@@ -29,6 +29,7 @@ def _on_classes(
     return environment.get_template("classes.html").render(
         result=result,
         classes=result.agreement.iloc[classes].reset_index().to_dict("records"),
+        whole=result.agreement.iloc[-1].to_dict(),
         scatters=panels.annotator_scatters(result),
         profiles=panels.profiles(result, classes),
         together=panels.co_occurrence(result, classes),

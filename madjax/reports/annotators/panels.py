@@ -51,7 +51,7 @@ class Profiles(NamedTuple):
 
 
 def commonest_classes(result: ClassResult) -> np.ndarray:
-    return largest(result.agreement["prevalence"].to_numpy(), _CLASSES)
+    return largest(result.agreement["prevalence"].to_numpy()[:-1], _CLASSES)
 
 
 def most_active(annotators: pd.DataFrame) -> pd.DataFrame:
@@ -67,7 +67,13 @@ def scatter(title: str, shown: pd.DataFrame, x: Axis, y: Axis) -> Scatter:
 def annotator_scatters(result: ClassResult) -> list[Scatter]:
     table = most_active(result.annotators)
     plots = []
-    if len(rated := table.dropna(subset=["sensitivity", "specificity"])):
+    if result.kind == SINGLE_LABEL:  # The two rates would only mirror each other.
+        if len(rated := table.dropna(subset=["quality"])):
+            y = linear_axis("quality", rated["quality"])
+            plots.append(
+                scatter("Quality: the bottom right harms most", rated, _votes_axis(rated), y)
+            )
+    elif len(rated := table.dropna(subset=["sensitivity", "specificity"])):
         # Most of a crowd gives few false labels, and would huddle at the edge.
         power = 1 if len(rated) <= _NAMED_POINTS else 2
         x = linear_axis(
@@ -76,17 +82,17 @@ def annotator_scatters(result: ClassResult) -> list[Scatter]:
         y = linear_axis("true labels given (sensitivity)", rated["sensitivity"])
         plots.append(scatter("Accuracy: the top left is best", rated, x, y))
     if (rated := table.dropna(subset=["leniency"]))["leniency"].nunique() > 1:
-        decades = np.arange(np.floor(np.log10(rated["votes"].max())) + 2)
-        x = _log_axis("votes", rated["votes"], 10**decades)
+        x = _votes_axis(rated)
         y = _log_axis("leniency, cut off at the ends", rated["leniency"], 2.0 ** np.arange(-3, 4))
         plots.append(scatter("Leniency: 1 is as many labels as the others gave", rated, x, y))
     return plots
 
 
 def profiles(result: ClassResult, classes: np.ndarray) -> Profiles:
-    """The most active annotators, and those whose accuracy is most surely low."""
+    """The most active annotators, and those who are flagged or most surely poor."""
     table = result.annotators
-    table = active_or_worst(table, table["sensitivity_high"] + table["specificity_high"])
+    at_best = table["sensitivity_high"] + table["specificity_high"]
+    table = active_or_worst(table, at_best - 2 * (table["flags"] != ""))
     names = list(result.table.classes[classes[:_CLASSES_IN_DETAIL]])
     return Profiles(names, table.reset_index().to_dict("records"))
 
@@ -194,6 +200,11 @@ def linear_axis(title: str, values: pd.Series, power: int = 1) -> Axis:
     count = max(int(np.ceil(max(roots.max(), 0) / step)) - first, 1)
     marks = [(n / count, f"{((first + n) * step) ** power:,.10g}") for n in range(count + 1)]
     return Axis(title, (roots / step - first) / count, marks)
+
+
+def _votes_axis(annotators: pd.DataFrame) -> Axis:
+    decades = np.arange(np.floor(np.log10(annotators["votes"].max())) + 2)
+    return _log_axis("votes", annotators["votes"], 10**decades)
 
 
 def _log_axis(title: str, values: pd.Series, marks: np.ndarray) -> Axis:
