@@ -125,7 +125,7 @@ def _quality_and_flags(
 
     judged = votes >= _LEAST_VOTES
     constant = judged & (varied.sum(1) < _CONSTANT * spread) & (votes * spread > 2 * _SURE)
-    contrary = judged & ~constant & (slope + _SURE * error < 0) & (slope < -bar)
-    poor = (slope < bar) & (slope < _SURE * error) | (slope < bar / 2)
+    contrary = judged & ~constant & (slope + _SURE * error < 0) & (slope < -bar / 2)
+    poor = slope < np.clip(_SURE * error, bar / 2, bar)
     random = judged & ~constant & ~contrary & poor & (slope + _SURE * error < bar / _POOR)
     return np.where(constant, 0, slope.clip(0, 1)), constant, random & (varied.sum(1) > 0), contrary

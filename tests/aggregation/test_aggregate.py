@@ -27,7 +27,8 @@ def test_row_order_and_annotator_names_change_nothing(method, kind, seed, names)
     assert first.probabilities.stack().between(0, 1 + 1e-6).all()
     assert_frame_equal(first.probabilities, second.probabilities, check_exact=True)
     assert_frame_equal(first.shares, second.shares, check_exact=True)
-    assert_allclose(first.annotators, second.annotators.loc[names], atol=1e-9)
+    numbers = [result.annotators.drop(columns="flags") for result in (first, second)]
+    assert_allclose(numbers[0], numbers[1].loc[names], atol=1e-9)
     assert first.kind == f"{kind}-label"
 
 

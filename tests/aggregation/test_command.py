@@ -52,7 +52,7 @@ def test_awkward_names_stay_text_and_our_labels_serve_as_gold(run, tmp_path, suf
     assert "-abc" in set(pd.read_csv(tmp_path / "out/labels.csv")["item"])
     (tmp_path / "out/labels.csv").rename("gold.csv")
     read = run(f"votes.{suffix} --method=vote --gold=gold.csv")
-    assert set(read("review")["status"]) == {"gold"} and len(read("agreement")) == len(names)
+    assert set(read("review")["status"]) == {"gold"} and len(read("agreement")) == len(names) + 1
 
 
 def test_flags_add_to_a_corpus_layout(run, tmp_path):

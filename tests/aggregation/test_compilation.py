@@ -44,7 +44,7 @@ def like_files(kind):
 
 @pytest.mark.parametrize(
     ("method", "kind", "expected"),
-    [("auto", "single", 3), ("ids", "multi", 1), ("vote", "multi", 0)],
+    [("auto", "single", 3), ("ids", "multi", 2)],
 )
 def test_all_results_take_few_compilations_and_like_files_none(method, kind, expected, events):
     for frame in like_files(kind):

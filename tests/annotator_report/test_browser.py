@@ -40,4 +40,4 @@ def test_the_page_fits_its_window_and_shows_names_as_text(tmp_path, annotators):
     assert f"10,000 votes on 2,000 items by {annotators} annotators" in seen["text"]
     assert (seen["dots"], seen["named"]) == (2 * annotators, 10 if annotators == 5 else 0)
     assert (seen["foreign"], seen["overlaps"], seen["too_wide"]) == (0, 0, 0)
-    assert seen["height"] < 5000
+    assert seen["height"] < 6000

@@ -17,6 +17,15 @@ def test_the_report_is_self_contained_and_keeps_text_as_text():
     assert text in html.unescape(page)
 
 
+def test_the_report_opens_with_trust_flags_and_what_to_relabel():
+    frame = simulate("single", per_item=8)[0]
+    frame.loc[frame["annotator"] == 0, "labels"] = "c00"
+    page = render_report(aggregate(frame), "votes")
+    opening = re.findall("<p>(.*)</p>", page[: page.index("<ul>")])
+    wanted = ["alpha is 0.", "of the 60 labels", "0 (constant)", "review.csv"]
+    assert all(part in line for part, line in zip(wanted, opening, strict=True))
+
+
 def test_heatmaps_by_hand():
     frame = frame_of(("u", "a", "x|y"), ("v", "a", "x"), ("w", "a", ""), ("u", "b", "x"))
     result, classes = aggregate(frame, "vote").parts[0], np.arange(2)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import logit
 
 from madjax.aggregation.auto.crowd import Crowd
@@ -32,7 +33,7 @@ _CROWD_VOTES, _CROWD_VOTES_PER_CLASS = 30.0, 10.0
 class Habits(NamedTuple):
     effects: Any  # to start from
     # From the effects and each cell's expected votes by what was seen [R, Q, C]: better effects,
-    # P(the cell's answer | what is seen) [R, Q, C], and each annotator's skill [A], from 0 to 1.
+    # P(the cell's answer | what is seen) [R, Q, C], and each annotator's skill [A], a correlation.
     update: Callable[[Any, jax.Array], tuple[Any, jax.Array, jax.Array]]
 
 
@@ -80,13 +81,13 @@ def choosing_habits(ballots: Ballots, crowd: Crowd) -> Habits:
         others = jnp.maximum(seen[annotator] - own, 0)
         confusion = (counts - own + _VOTES_TO_TRUST * typical) / (others + _VOTES_TO_TRUST)
 
-        # Skill is accuracy beyond that of the same answers given blindly.
+        # The annotator's confusions, own and imagined, on items as common as the crowd's votes.
         weights = crowd.shares / (seen + _VOTES_TO_TRUST)
         imagined = _margins(model, _VOTES_TO_TRUST * weights / total)
         right = (weights * observed.right + imagined.right).sum(1)
-        given = (weights[annotator] * counts).sum(1) * crowd.shares[0, answer]
-        blind = sum_by_annotator(ballots, given) + (imagined.by_answer * crowd.shares).sum(1)
-        return model, confusion[:, None], (right - blind) / (1 - (crowd.shares**2).sum())
+        given = imagined.by_answer.at[annotator, answer].add((weights[annotator] * counts).sum(1))
+        covariance = right - given @ crowd.shares[0]
+        return model, confusion[:, None], _correlation(covariance, given[:, None], crowd.shares)
 
     leaning = jnp.zeros((ballots.num_annotators, num_classes))
     return Habits(_Confusions(jnp.asarray(crowd.confusion[0]), leaning[:, :1], leaning), update)
@@ -97,7 +98,6 @@ def ticking_habits(ballots: Ballots, crowd: Crowd) -> Habits:
     # Each effect is shared along these axes of [A, Q, what is seen].
     shared_axes = ((0, 1), (1,), (0,), ())
     precisions = [jnp.array(p) for p in (_CROWD, _ANNOTATOR, _CLASS, _ANNOTATOR_IN_CLASS)]
-    spread = crowd.shares.prod(1)
 
     def update(effects: list[jax.Array], counts: jax.Array) -> tuple[Any, jax.Array, jax.Array]:
         ticked, seen = counts[1::2], counts[::2] + counts[1::2]
@@ -110,11 +110,22 @@ def ticking_habits(ballots: Ballots, crowd: Crowd) -> Habits:
             change = _newton_step(effects[n], surprise, variance, precision)
             effects[n], log_odds = effects[n] + change, log_odds + change
         confusion = jax.nn.sigmoid(jnp.stack([-log_odds, log_odds], 1))
-        skill = jnp.diff(confusion[:, 1])[..., 0] @ spread / spread.sum()
-        return effects, confusion.reshape(counts.shape), skill
+        covariance = 2 * (jnp.diff(confusion[:, 1])[..., 0] * crowd.shares.prod(1)).sum(1)
+        given = (confusion * crowd.shares).sum(-1).swapaxes(1, 2)
+        return (
+            effects,
+            confusion.reshape(counts.shape),
+            _correlation(covariance, given, crowd.shares),
+        )
 
     shape = (ballots.num_annotators, *ballots.counts.shape[1:])
     return Habits([jnp.zeros(shape).sum(axes, keepdims=True) for axes in shared_axes], update)
+
+
+def _correlation(covariance: jax.Array, given: jax.Array, shares: np.ndarray) -> jax.Array:
+    """[A] of votes with what was seen. `given` [A, Q, C] is how often each gives each answer."""
+    variances = (given * (1 - given)).sum((1, 2)) * (shares * (1 - shares)).sum()
+    return covariance * jax.lax.rsqrt(variances + 1e-12)
 
 
 def _improve_confusions(model: _Confusions, observed: _Expected, prior_votes: float) -> _Confusions:
