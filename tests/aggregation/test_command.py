@@ -40,13 +40,14 @@ def test_ids_and_labels_come_back_exactly(run):
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
 def test_awkward_names_stay_text_and_our_labels_serve_as_gold(run, tmp_path, suffix):
     names = sorted(["<script>", "=1+1", "../x", "a_b%", "喜び", "-abc", "item", 'a, "b"', "'=a"])
-    frame = pd.DataFrame(dict.fromkeys(["item", "annotator", "labels"], names))
+    items = [name.replace("item", "item 1") for name in names]  # or it would be a second header
+    frame = pd.DataFrame({"item": items, "annotator": names, "labels": names})
     save = {"csv": write_table, "parquet": lambda path, frame: frame.to_parquet(path)}.get(
         suffix, lambda path, frame: frame.to_json(path, orient="records", lines=True)
     )
     save(tmp_path / f"votes.{suffix}", frame)
     read = run(f"votes.{suffix} --method=vote")
-    assert read("labels").to_numpy().tolist() == [[name, name] for name in names]
+    assert read("labels").to_numpy().tolist() == frame[["item", "labels"]].to_numpy().tolist()
     assert set(read("shares")) == {*names, "item (2)"}
     assert list(read("annotators")["annotator"]) == names
     assert "-abc" in set(pd.read_csv(tmp_path / "out/labels.csv")["item"])
@@ -85,7 +86,7 @@ def test_an_input_is_never_overwritten(run, tmp_path):
     votes = "item,annotator,labels\nu,a,joy\n"
     with pytest.raises(InputError, match="would overwrite"):
         run("labels.csv --out=.", labels=votes)
-    with pytest.raises(InputError, match="needs a folder"):
+    with pytest.raises(InputError, match="a folder is needed"):
         run("labels.csv --out=labels.csv")
     assert (tmp_path / "labels.csv").read_text() == votes
 

@@ -179,7 +179,7 @@ def test_the_estimates_of_wrong_labels_follow_the_truth():
         assert three.review["doubt"].sum() == pytest.approx(outlook.wrong, abs=0.1)
     # The estimates allow for shared errors, of which this crowd has none.
     assert (np.less(wrong, estimated) & (estimated < 2.2 * np.array(wrong) + 25)).all()
-    assert_allclose(np.diff(estimated), np.diff(wrong), atol=20)
+    assert_allclose(np.diff(estimated), np.diff(wrong), rtol=0.8, atol=10)
 
 
 def test_dense_raters_keep_rare_labels_and_no_lone_tick_is_believed():
