@@ -4,7 +4,9 @@ Scores are functions of tallies that add up over items, so a resample is a weigh
 Row 0 of every result is for the items as they are.
 """
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +26,8 @@ class Resamples(NamedTuple):
     items: np.ndarray  # [n]
     edges: np.ndarray  # [S + 1] where each speaker's items begin
     times: np.ndarray  # [1 + R, n] how often each item is drawn
-    weights: np.ndarray  # [1 + R, S] how often each speaker's cells count
     people: int = 0  # how many are drawn; 0 where items are
+    whole: bool = False  # whether each speaker is one of them, and not a group of several
 
     @property
     def unit(self) -> str:
@@ -33,18 +35,13 @@ class Resamples(NamedTuple):
 
     def total(self, tallies: np.ndarray) -> np.ndarray:
         """[1 + R, ...] from tallies [N, ...]."""
-        total = np.zeros((len(self.times), *tallies.shape[1:]))
-        for start in range(0, len(self.items), 4 * _AT_ONCE):
-            own = slice(start, start + 4 * _AT_ONCE)
-            total += np.tensordot(self.times[:, own].astype(float), tallies[self.items[own]], 1)
-        return total
+        return weighted_sums(self.times, tallies[self.items])
 
-    def by_speaker(self) -> Iterator[tuple[np.ndarray, "Resamples"]]:
-        """Each speaker's items, and the resamples of those alone, which number them afresh."""
-        for place, (start, end) in enumerate(zip(self.edges, self.edges[1:], strict=False)):
-            count = end - start
-            own = self.times[:, start:end], self.weights[:, place : place + 1]
-            yield self.items[start:end], Resamples(np.arange(count), np.array([0, count]), *own)
+    def by_speaker(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | int]]:
+        """Each speaker's items, how often each is drawn, and how often the speaker counts."""
+        for start, end in pairwise(self.edges):
+            items, times = self.items[start:end], self.times[:, start:end]
+            yield (items, times[:1], times[:, 0]) if self.whole else (items, times, 1)
 
     def adjusted(self, scores: np.ndarray) -> np.ndarray:
         """[R] from scores [1 + R]: centred on the observed score, and widened for few people.
@@ -69,7 +66,7 @@ def as_observed(speaker: np.ndarray, items: np.ndarray) -> Resamples:
     groups = [items[own] for own in members(speaker[items]).values()]
     edges = np.cumsum([0, *map(len, groups)])
     once = np.ones((1, len(items)), np.uint8)
-    return Resamples(np.concatenate([items[:0], *groups]), edges, once, once[:, : len(groups)])
+    return Resamples(np.concatenate([items[:0], *groups]), edges, once)
 
 
 def resample(record: Record, count: int = RESAMPLES) -> Resamples:
@@ -79,16 +76,21 @@ def resample(record: Record, count: int = RESAMPLES) -> Resamples:
     """
     rng, plain = np.random.default_rng(0), as_observed(record.speaker, np.arange(len(record.items)))
     people, person = np.unique(record.person[plain.items], return_inverse=True)
-    weights = plain.weights.repeat(1 + count, axis=0)
+    sizes = np.diff(plain.edges)
     if record.familiar.mean() >= 0.5 or len(people) < 2:
-        times = np.hstack([_drawn(rng, size, count) for size in np.diff(plain.edges)])
-        return plain._replace(times=times, weights=weights)
+        return plain._replace(times=np.hstack([_drawn(rng, size, count) for size in sizes]))
+    whole = bool((person == person[plain.edges[:-1]].repeat(sizes)).all())
     times = _drawn(rng, len(people), count)[:, person]
-    first = plain.edges[:-1]
-    # Where the scored speakers are groups of people, each group's cells still count once.
-    if (person == person[first].repeat(np.diff(plain.edges))).all():
-        weights = times[:, first]
-    return plain._replace(times=times, weights=weights, people=len(people))
+    return plain._replace(times=times, people=len(people), whole=whole)
+
+
+def weighted_sums(times: np.ndarray, tallies: np.ndarray) -> np.ndarray:
+    """[R, ...] from times [R, n] and tallies [n, ...]."""
+    flat = tallies.reshape(len(tallies), math.prod(tallies.shape[1:]))
+    total = np.zeros((len(times), flat.shape[1]))
+    for start in range(0, len(flat), _AT_ONCE):
+        total += times[:, start : start + _AT_ONCE].astype(float) @ flat[start : start + _AT_ONCE]
+    return total.reshape(len(times), *tallies.shape[1:])
 
 
 def _drawn(rng: np.random.Generator, size: int, count: int) -> np.ndarray:

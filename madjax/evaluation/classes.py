@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from madjax.evaluation.bootstrap import Resamples
+from madjax.evaluation.bootstrap import Resamples, weighted_sums
 from madjax.evaluation.metrics import (
     average_precision,
     calibration_error,
@@ -126,11 +126,11 @@ def class_tallies(truth: np.ndarray, said: np.ndarray) -> np.ndarray:
 def speaker_by_class_f1(tallies: np.ndarray, truth: np.ndarray, resamples: Resamples) -> np.ndarray:
     """[1 + R] the mean over the cells in which `truth` has a positive."""
     total, cells = np.zeros((2, len(resamples.times)))
-    for items, own in resamples.by_speaker():
-        sums = own.total(tallies[items][..., truth[items].any(axis=0)])
-        f1 = f1_from_counts(*np.moveaxis(sums, 1, 0))
-        total += (own.weights * np.nan_to_num(f1)).sum(axis=1)
-        cells += (own.weights * ~np.isnan(f1)).sum(axis=1)
+    for items, times, weight in resamples.by_speaker():
+        sums = weighted_sums(times, tallies[items][..., truth[items].any(axis=0)])
+        f1 = f1_from_counts(*sums.swapaxes(0, 1))
+        total += weight * np.nansum(f1, axis=1)
+        cells += weight * (sums[:, 2] > 0).sum(axis=1)
     return ratio(total, cells)
 
 

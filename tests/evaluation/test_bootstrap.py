@@ -48,7 +48,7 @@ def test_people_are_drawn_whole_where_the_scored_speakers_are_groups():
     resamples = resample(design(person % 2, False, person), 50)
     for who in range(12):
         assert not np.ptp(resamples.times[:, person[resamples.items] == who], axis=1).any()
-    assert resamples.people == 12 and (resamples.weights == 1).all()
+    assert resamples.people == 12 and not resamples.whole
     assert resample(design(0 * person, False), 50).unit == "items"
 
 
