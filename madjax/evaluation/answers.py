@@ -43,13 +43,13 @@ MAIN_SCORE: dict[Kind, str] = {
 
 def answers_of(record: Record) -> Iterator[Answers]:
     """In the order of the questions."""
-    said, spans = record.scores > record.thresholds, (s for _, s in record.class_questions())
+    raw, spans = record.scores, (span for _, span in record.class_questions())
     ratings = iter(range(record.ratings.shape[1]))
     for place, question in enumerate(record.asked):
         if question.kind == RATING:
             yield _rating(record, question, place, next(ratings))
         else:
-            yield _classes(record, question, place, next(spans), said)
+            yield _classes(record, question, place, next(spans), raw)
 
 
 def checkable(answers: Answers) -> np.ndarray:
@@ -67,7 +67,7 @@ def _rating(record: Record, question: Question, place: int, column: int) -> Rati
 
 
 def _classes(
-    record: Record, question: Question, place: int, span: slice, said: np.ndarray
+    record: Record, question: Question, place: int, span: slice, raw: np.ndarray
 ) -> ClassAnswers:
     known = record.answered[:, span.start]
     own = ClassAnswers(
@@ -75,15 +75,16 @@ def _classes(
         names=[str(name) for name in question.classes],
         known=known,
         truth=record.truth[:, span],
-        said=said[:, span],
+        said=raw[:, span] > record.thresholds[:, span],
         probabilities=record.probabilities[:, span],
+        raw=raw[:, span],
         usual=record.usual_labels[span],
         gold=record.gold[:, place],
         votes=record.votes[:, place],
         ticks=record.ticks[:, span],
-        aggregator=str(record.aggregators[place]),
     )
-    if not own.single or not (question.none or (known > own.truth.any(axis=1)).any()):
+    blank = known & ~(own.truth.any(axis=1) & own.said.any(axis=1))
+    if not own.single or not (question.none or blank.any()):
         return own
     wholes = {"truth": known, "said": known, "probabilities": 1, "usual": 1, "ticks": own.votes}
     wider = {name: _with_rest(getattr(own, name), whole) for name, whole in wholes.items()}

@@ -30,11 +30,11 @@ class ClassAnswers(NamedTuple):
     truth: np.ndarray  # [N, A] bool
     said: np.ndarray  # [N, A] bool
     probabilities: np.ndarray  # [N, A]
+    raw: np.ndarray  # [N, classes] the scores behind them
     usual: np.ndarray  # [A] each answer's share of the training labels
     gold: np.ndarray  # [N] whether the truth is gold
     votes: np.ndarray  # [N]
     ticks: np.ndarray  # [N, A] the votes for each answer
-    aggregator: str  # that made the truth from the votes
 
     @property
     def single(self) -> bool:
@@ -56,7 +56,9 @@ class ClassAnswers(NamedTuple):
         if self.single:
             hits, true = _against_the_plurality(self.ticks, votes)
         else:
-            hits, true = _against_the_rest(self.ticks, votes, self.aggregator == "any")
+            panel = (checked & ~self.gold)[:, None]
+            labels = (self.truth & panel).sum(axis=0)
+            hits, true = _against_the_rest(self.ticks * panel, votes, labels)
         shares, gold = self.ticks / votes, self.gold[:, None]
         own = np.where(gold, shares * self.truth, hits), shares, np.where(gold, self.truth, true)
         return np.stack(own, axis=1, dtype=np.float32) * checked[:, None, None]
@@ -74,10 +76,11 @@ class ClassAnswers(NamedTuple):
 
     def model_scores(self, items: np.ndarray) -> dict[str, Any]:
         """Those of the probabilities, which no baseline or annotator gives."""
-        truth, chances = self.truth[items], self.probabilities[items]
+        truth = self.truth[items]
         if self.single:
-            return {"log_loss": defined_mean(-np.log(chances[truth].clip(_LEAST_CHANCE)))}
-        return {"map": defined_mean(average_precision(chances, truth))}
+            chances = self.probabilities[items][truth].clip(_LEAST_CHANCE)
+            return {"log_loss": defined_mean(-np.log(chances))}
+        return {"map": defined_mean(average_precision(self.raw[items], truth))}
 
     def speaker_scores(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         """From sums [speakers, 3, A]: means over the answers that are ever true of each."""
@@ -144,15 +147,25 @@ def _rates(sums: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _against_the_rest(
-    ticks: np.ndarray, votes: np.ndarray, any_tick: bool
+    ticks: np.ndarray, votes: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A vote's expected hits and true labels, by the others' OR or majority. A tie counts half."""
+    """A vote's expected hits and true labels, by the share of the others who gave each label.
 
-    def given(others: np.ndarray) -> np.ndarray:
-        return others > 0 if any_tick else (1 + np.sign(2 * others - (votes - 1))) / 2
-
-    hits = ticks / votes * given(ticks - 1)
-    return hits, hits + (1 - ticks / votes) * given(ticks)
+    Aggregators ask for anything from one tick to a majority. So each class is cut at the share
+    that gives as many `labels` as the aggregator did, in part where shares tie, and never at 0.
+    """
+    hits, true = np.zeros((2, *ticks.shape))
+    for k, wanted in enumerate(labels):
+        own = np.flatnonzero(ticks[:, k])
+        count, size = ticks[own, k], votes[own, 0]
+        # The first row is for the votes with the label, and the second for those without.
+        weights, shares = np.array([count, size - count]) / size, [count - 1, count] / (size - 1)
+        levels, level = np.unique(-shares, return_inverse=True)
+        mass = np.bincount(level.ravel(), weights.ravel())
+        given = np.nan_to_num(ratio(wanted - (mass.cumsum() - mass), mass)).clip(0, 1)
+        labelled = weights * (given * (levels < 0))[level]
+        hits[own, k], true[own, k] = labelled[0], labelled.sum(axis=0)
+    return hits, true
 
 
 def _against_the_plurality(ticks: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

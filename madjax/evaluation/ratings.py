@@ -37,7 +37,7 @@ class RatingAnswers(NamedTuple):
     def baseline(self) -> tuple[str, np.ndarray]:
         """What ignores the input, in words, and its tallies."""
         always = np.full(len(self.truth), self.usual)
-        return "the mean", self._tallies(self.known, self.truth, always, np.nan)
+        return "the training mean", self._tallies(self.known, self.truth, always, np.nan)
 
     def annotators(self, checked: np.ndarray) -> np.ndarray:
         """The mean tallies of each `checked` item's votes, against gold or the others' mean."""

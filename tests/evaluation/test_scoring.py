@@ -1,6 +1,7 @@
 """The scores in metrics.json, against scikit-learn and against counting vote by vote."""
 
 import json
+from operator import eq, gt
 
 import numpy as np
 import pytest
@@ -95,20 +96,26 @@ def each_vote(votes, truth, gold):
 @pytest.mark.parametrize("aggregator", ["any", "auto"])
 def test_one_annotator_is_scored_against_gold_or_the_others(aggregator):
     gold = np.arange(120) % 5 == 0
-    changes = {"gold": np.tile(gold[:, None], 3), "aggregators": np.array([aggregator, "", ""])}
-    record, (ticks, choices, levels) = simulated(**changes)
+    record, (ticks, choices, levels) = simulated(gold=np.tile(gold[:, None], 3))
+    if aggregator == "any":
+        record.truth[:, :3] = record.ticks[:, :3] > 0
     found = {name: own["annotators"] for name, own in questions(record).items()}
     assert found["level"]["items"] == (gold | (record.votes[:, 2] > 1)).sum()
 
-    rule = np.any if aggregator == "any" else np.mean
-    rows = [
-        (rule(others, axis=0) > cut, vote, weight)  # Two cuts, so that a tie counts half.
-        for vote, others, weight in each_vote(ticks, record.truth[:, :3], gold)
-        for cut in (0.49, 0.51)
-    ]
-    true, said, weights = map(np.array, zip(*rows, strict=True))
-    expected = metrics.f1_score(true, said, average="macro", sample_weight=weights)
-    assert found["ticks"]["macro_f1"] == approx(expected)
+    panel = ~gold & (record.votes[:, 0] > 1)
+    f1 = []
+    for k in range(3):
+        own, truth = ticks[..., k : k + 1], record.truth[:, k : k + 1]
+        rows = [(o.mean(), v[0], w) for v, o, w in each_vote(own[panel], truth[panel], gold[panel])]
+        share, said, weight = np.array(rows).T
+        above, level = (np.array([weight[f(share, x)].sum() for x in share]) for f in (gt, eq))
+        true = np.clip((truth[panel].sum() - above) / level, 0, 1) * (share > 0)
+        assert (true == (share > 0)).all() == (aggregator == "any")
+        rows = [*zip(true, said, weight, strict=True)]
+        rows += [(o[0, 0], v[0], w) for v, o, w in each_vote(own[gold], truth[gold], gold[gold])]
+        true, said, weight = np.array(rows).T
+        f1.append(2 * weight @ (true * said) / (weight @ (true + said)))
+    assert found["ticks"]["macro_f1"] == approx(np.mean(f1))
 
     rows = []
     for vote, others, weight in each_vote(choices, record.truth[:, 3:], gold):

@@ -107,7 +107,7 @@ def test_ratings_alone_get_the_usual_files_and_no_figures(folder, tmp_path):
     stems = {path.stem for path in tmp_path.glob("[!.]*")}
     assert stems == {"table2", "table3", "ranking", "ablation"}
     methods = pd.read_csv(tmp_path / "table2.csv")["method"].tolist()
-    assert methods == ["near", "far", "The mean", "One annotator"]
+    assert methods == ["near", "far", "The training mean", "One annotator"]
 
 
 def test_rows_of_other_kinds_or_without_runs_are_refused(folder, tmp_path):

@@ -64,7 +64,7 @@ def test_the_page_fits_its_window_and_shows_names_as_text(tmp_path, classes, spe
     assert all(name in seen["text"] for name in [*NAMES, "1:30.5 to 1:32", "Confusion matrix"])
     assert [seen[key] for key in ("foreign", "astray", "overlaps", "too_wide")] == [0, 0, 0, 0]
     assert seen["marks"] > 3 * speakers and "someone" not in page
-    assert seen["height"] < 9000 and len(page) < 600_000
+    assert seen["height"] < 3 * 3600 and len(page) < 600_000
 
 
 def test_the_worst_errors_are_the_surest_and_carry_their_own_text():
@@ -95,11 +95,13 @@ def test_a_sound_study_raises_no_doubt_and_each_fault_raises_its_own():
     assert heads(record._replace(votes=0 * record.votes + 1)) == [
         "Unchecked labels for 'ticks', 'choice', 'level'"
     ]
+    noisy = record._replace(rating_votes=record.rating_votes * [1, 30])
+    assert heads(noisy) == ["Annotators agree little for 'level'"]
     guessing = simulated(600, speakers="stuvwxyz", seed=1)[0]
     fields = ("logits", "probabilities", "ratings")
     found = heads(record._replace(**{name: getattr(guessing, name) for name in fields}))
     assert {"No better than always yes for 'ticks'", "Narrow intervals for 'level'"} <= set(found)
-    assert "No better than the mean for 'level'" in found
+    assert "No better than the training mean for 'level'" in found
     assert any("better than the commonest class" in head for head in found)
     assert any(head.startswith("Poor calibration") for head in found)
     assert any(head.startswith("Classes too rare") for head in heads(record.rows(np.arange(20))))

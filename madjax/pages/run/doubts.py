@@ -7,8 +7,8 @@ from madjax.errors import counted, some_of
 from madjax.evaluation.answers import MAIN_SCORE, SCORES
 from madjax.pages.names import shorten
 
-RARE, FEW_SPEAKERS = 10, 5
-_MISCALIBRATED, _LEAST_COVERAGE = 0.1, 0.9
+_RARE, _FEW_SPEAKERS = 10, 5
+_MISCALIBRATED, _LEAST_COVERAGE, _LEAST_R = 0.1, 0.9, 0.4
 
 Doubt = tuple[str, str]  # in a few words, and in full
 
@@ -41,7 +41,7 @@ def _of_split(metrics: dict[str, Any]) -> Iterator[Doubt]:
             "No speakers are named",
             "If one person or source has items in both training and test, these scores flatter.",
         )
-    elif overlap["speakers"]["test"] < FEW_SPEAKERS:
+    elif overlap["speakers"]["test"] < _FEW_SPEAKERS:
         yield (
             "Few speakers",
             f"The test items are of {counted(overlap['speakers']['test'], 'speaker')}, too few to "
@@ -93,22 +93,25 @@ def _of_labels(scores: dict[str, Any], main: str) -> Iterator[Doubt]:
             "Unchecked labels",
             "No test item has two votes, so nothing shows how far annotators agree.",
         )
-    elif people[main] is not None and SCORES[main].better * (people[main] - baseline[main]) < 0:
+        return
+    # A sound rater's RMSE is often above the mean's, so ratings are judged by their correlation.
+    name, least = ("r", _LEAST_R) if "r" in people else (main, baseline[main])
+    if people[name] is not None and people[name] < least:
+        guess = f", and {least:.3f} for {baseline['answer']}" * (name == main)
         yield (
             "Annotators agree little",
-            f"{SCORES[main].title} is {people[main]:.3f} for one annotator against the others, "
-            f"and {baseline[main]:.3f} for {baseline['answer']}. Another panel would give "
-            "different labels.",
+            f"{SCORES[name].title} is {people[name]:.3f} for one annotator against the others"
+            f"{guess}. Another panel may give other labels.",
         )
 
 
 def _of_classes(classes: dict[str, dict[str, Any]]) -> Iterator[Doubt]:
-    if rare := [shorten(name) for name, own in classes.items() if own["items"] < RARE]:
+    if rare := [shorten(name) for name, own in classes.items() if own["items"] < _RARE]:
         yield (
             "Classes too rare to score",
-            f"With fewer than {RARE} test items, the scores of {some_of(rare)} are mostly chance. "
+            f"With fewer than {_RARE} test items, the scores of {some_of(rare)} are mostly chance. "
             "In means over classes they weigh as much as any other.",
         )
-    common = {name: own for name, own in classes.items() if own["items"] >= RARE}
+    common = {name: own for name, own in classes.items() if own["items"] >= _RARE}
     if missed := [shorten(name) for name, own in common.items() if not own["recall"]]:
         yield "Classes never found", f"The model finds no test item of {some_of(missed)}."
