@@ -97,6 +97,8 @@ def test_a_sound_study_raises_no_doubt_and_each_fault_raises_its_own():
     ]
     noisy = record._replace(rating_votes=record.rating_votes * [1, 30])
     assert heads(noisy) == ["Annotators agree little for 'level'"]
+    alone, _ = simulated(600, speakers=list(map(str, range(600))))
+    assert heads(alone) == ["Speaker-by-class F1 misleads here for 'ticks'"]
     guessing = simulated(600, speakers="stuvwxyz", seed=1)[0]
     fields = ("logits", "probabilities", "ratings")
     found = heads(record._replace(**{name: getattr(guessing, name) for name in fields}))

@@ -8,7 +8,7 @@ from madjax.evaluation.answers import MAIN_SCORE, SCORES
 from madjax.pages.names import shorten
 
 _RARE, _FEW_SPEAKERS = 10, 5
-_MISCALIBRATED, _LEAST_COVERAGE, _LEAST_R = 0.1, 0.9, 0.4
+_MISCALIBRATED, _LEAST_COVERAGE, _LEAST_R, _FLATTERY = 0.1, 0.9, 0.4, 0.1
 
 Doubt = tuple[str, str]  # in a few words, and in full
 
@@ -60,6 +60,14 @@ def _of_question(scores: dict[str, Any]) -> Iterator[Doubt]:
     if scores[main] is None:
         yield "Nothing to score", "No test item has a label."
         return
+    if main == "f1_tuned" and baseline[main] > baseline["macro_f1"] + _FLATTERY:
+        yield (
+            "Speaker-by-class F1 misleads here",
+            f"It leaves out the classes that a speaker lacks, which lifts always yes from "
+            f"{baseline['macro_f1']:.3f} to {baseline[main]:.3f}. Read macro F1, or set "
+            "config.speaker_column to a column of larger groups.",
+        )
+        main = "macro_f1"
     for name in (name for name in dict.fromkeys((main, "accuracy")) if name in scores):
         gains, better = baseline["gain_intervals"][name] or [0], SCORES[name].better
         if min(better * end for end in gains) <= 0:
@@ -109,8 +117,8 @@ def _of_classes(classes: dict[str, dict[str, Any]]) -> Iterator[Doubt]:
     if rare := [shorten(name) for name, own in classes.items() if own["items"] < _RARE]:
         yield (
             "Classes too rare to score",
-            f"With fewer than {_RARE} test items, the scores of {some_of(rare)} are mostly chance. "
-            "In means over classes they weigh as much as any other.",
+            f"Fewer than {_RARE} test items have {some_of(rare)}. The scores of such a class are "
+            "mostly chance, and count as much as any other in means over classes.",
         )
     common = {name: own for name, own in classes.items() if own["items"] >= _RARE}
     if missed := [shorten(name) for name, own in common.items() if not own["recall"]]:

@@ -13,7 +13,7 @@ from madjax.evaluation.metrics import calibration_bins
 from madjax.evaluation.ratings import RatingAnswers
 from madjax.pages.names import shorten
 
-_DOTS = 1000
+_DOTS, _FEW = 1000, 10
 
 
 class Axis(NamedTuple):
@@ -32,7 +32,7 @@ class Plot(NamedTuple):
     y: Axis
     dots: list[tuple[float, float, float, str]]  # position, radius, and a name to show on pointing
     diagonal: bool = False
-    joined: bool = False
+    line: Sequence[tuple[float, float]] = ()
     bars: Sequence[float] = ()
 
 
@@ -51,7 +51,7 @@ def axis(title: str, values: Sequence[float] | np.ndarray) -> Axis:
 def reliability(answers: ClassAnswers) -> Plot:
     counts, stated, true = calibration_bins(*answers.claims())
     dots = [
-        (x / n, y / n, 2 + 3 * min(n / 50, 1), f"{y:,.0f} of {n:,.0f}")
+        (x / n, y / n, 4.0 if n >= _FEW else 2.0, f"{y:,.0f} of {n:,.0f}")
         for n, x, y in zip(counts, stated, true, strict=True)
         if n
     ]
@@ -59,12 +59,12 @@ def reliability(answers: ClassAnswers) -> Plot:
     return Plot(
         "Calibration",
         f"On the diagonal, probabilities mean what they say. Bars show the share of all {what} "
-        "in each tenth, and small dots rest on few.",
+        f"in each tenth, and small dots rest on fewer than {_FEW}.",
         axis("Probability of the answer given" if answers.single else "Probability", [0, 1]),
         axis("Share that is right" if answers.single else "Share with the label", [0, 1]),
         dots,
         diagonal=True,
-        joined=True,
+        line=[(x / n, y / n) for n, x, y in zip(counts, stated, true, strict=True) if n >= _FEW],
         bars=(counts / max(counts.sum(), 1)).tolist(),
     )
 
@@ -93,7 +93,7 @@ def interval_coverage(answers: RatingAnswers) -> Plot:
         axis("Share of ratings within it", [0, 1]),
         dots,
         diagonal=True,
-        joined=True,
+        line=[dot[:2] for dot in dots],
     )
 
 

@@ -10,6 +10,7 @@ from madjax.pages.run.plots import Axis, Plot, against_size, axis
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL
 
 _ALL_ROWS, _SOME_ROWS, _FOLDS, _ANSWERS = 32, 8, 12, 20
+_ENOUGH = 10  # items, for a low score to be more than chance
 _HEADS = {name: score.title for name, score in SCORES.items()} | {
     "precision": "Precision",
     "recall": "Recall",
@@ -105,7 +106,7 @@ def confusion(scores: Entry) -> Confusion | None:
 
 
 def _listing(noun: str, entries: dict[str, Entry], keys: list[str]) -> Listing:
-    """From best to worst. Of many, those with most items, and the worst of the larger half."""
+    """From best to worst. Of many, the largest, and the worst that have enough items."""
     main = keys[-1]
     scale = _scale(main, [own[main] for own in entries.values()])
     better = SCORES[main].better if main in SCORES else 1
@@ -114,7 +115,8 @@ def _listing(noun: str, entries: dict[str, Entry], keys: list[str]) -> Listing:
     names, overview = names + [name for name in entries if name not in scored], None
     if len(entries) > _ALL_ROWS:
         by_size = sorted(scored, key=lambda name: -scored[name][0])
-        larger = set(by_size[: len(by_size) // 2])
+        enough = min([_ENOUGH, *(scored[name][0] for name in by_size[: 2 * _SOME_ROWS])])
+        larger = {name for name in scored if scored[name][0] >= enough}
         kept = {*by_size[:_SOME_ROWS], *[name for name in names if name in larger][-_SOME_ROWS:]}
         names = [name for name in names if name in kept]
         if drawn := {name: pair for name, pair in scored.items() if pair[0]}:
