@@ -86,9 +86,14 @@ def _classes(
     blank = known & ~(own.truth.any(axis=1) & own.said.any(axis=1))
     if not own.single or not (question.none or blank.any()):
         return own
-    wholes = {"truth": known, "said": known, "probabilities": 1, "usual": 1, "ticks": own.votes}
-    wider = {name: _with_rest(getattr(own, name), whole) for name, whole in wholes.items()}
-    return own._replace(names=[*own.names, NONE], **wider)  # type: ignore[arg-type]
+    return own._replace(
+        names=[*own.names, NONE],
+        truth=_with_rest(own.truth, known),
+        said=_with_rest(own.said, known),
+        probabilities=_with_rest(own.probabilities, 1),
+        usual=_with_rest(own.usual, 1),
+        ticks=_with_rest(own.ticks, own.votes),
+    )
 
 
 def _with_rest(values: np.ndarray, whole: np.ndarray | int) -> np.ndarray:

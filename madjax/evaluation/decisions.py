@@ -39,7 +39,8 @@ class Decided(NamedTuple):
 
     def widened(self, widen: Callable[[np.ndarray, float], np.ndarray]) -> "Decided":
         """A class that the model never met has no chance."""
-        return Decided(*map(widen, self[:4], (0.0, _NEVER, 0.5, 0.0)), self.attention)
+        fillers = {"estimates": 0.0, "logits": _NEVER, "thresholds": 0.5, "deviations": 0.0}
+        return self._replace(**{n: widen(getattr(self, n), x) for n, x in fillers.items()})
 
 
 def decide(

@@ -58,7 +58,9 @@ def _score_part(record: Record) -> dict[str, Any]:
     """A score of several single-label or rating questions is their mean."""
     resamples = resample(record, _RESAMPLES)
     each = {own.question.name: _question(own, record, resamples) for own in answers_of(record)}
-    summary = score_classes(record) if len(record.classes) else {"items": len(record.items)}
+    summary: dict[str, Any] = {"items": len(record.items)}
+    if len(record.classes):
+        summary |= score_classes(record)
     others = [own for own in each.values() if own["kind"] != MULTI_LABEL]
     for name in SCORES:
         if values := [own[name] for own in others if name in own]:
