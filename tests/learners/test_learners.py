@@ -191,6 +191,14 @@ def test_folds_share_frames_and_programs_and_nothing_else(caplog):
     assert list(shared["heads"]) == ["0.main", "1.main", "2.main"]
 
 
+def test_a_handful_of_items_gives_wide_intervals():
+    few = ANSWERS[:6]
+    found = scores(
+        training(items=TRAIN[:6], targets=few, shares=few, variance=0 * few, unit=TRAIN[:6])
+    )
+    assert (np.abs(found.values - ANSWERS[TEST]) < 1.96 * found.deviations)[:, 6].mean() > 0.9
+
+
 def test_a_question_with_one_answer_is_refused():
     with pytest.raises(InputError, match="two training items with an answer to 'ticks'"):
         scores(training(items=TRAIN[:11]))

@@ -104,7 +104,9 @@ def fit_rating(terms: Terms, means: Array, variance: Array, real: Array) -> Link
     # Errors are seldom normal, so the width is set by counting the held-out items that it holds.
     ratios = jnp.where(real, squares / _variance(errors, estimate, terms.doubt)[:, 0], jnp.inf)
     rank = jnp.minimum(jnp.ceil(_COVERAGE * (count + 1)).astype(int), count)
-    widening = jnp.sqrt(jnp.sort(ratios)[rank - 1]) / _NORMAL_QUANTILE
+    # Too few items, and even the largest of their errors is likely to be too small.
+    scarce = jnp.maximum(_COVERAGE / (1 - _COVERAGE) / count, 1)
+    widening = jnp.sqrt(scarce * jnp.sort(ratios)[rank - 1]) / _NORMAL_QUANTILE
     return Link(weights, Scale(centre, spread, ends, errors, widening), centre + spread * estimate)
 
 

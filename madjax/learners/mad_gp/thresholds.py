@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import logit
+from jax.scipy import special
 
 from madjax.compiling import compiled
 from madjax.learners.mad_gp.options import Options
@@ -90,4 +90,4 @@ def _cuts(hits: Array, said: Array, counts: Array) -> tuple[jax.Array, jax.Array
     level = f1 * (items - 1) / (2 * items)
     stake = (counts > 0) * items / (2 + (items - 1) * (said + positives))
     shared = ((stake * level).sum(axis=0) / stake.sum(axis=0))[f1.sum(axis=0).argmax()]
-    return jnp.maximum(logit(shared), _LOWEST), jnp.maximum(logit(level.max(axis=1)), _LOWEST)
+    return special.logit(shared).clip(_LOWEST), special.logit(level.max(axis=1)).clip(_LOWEST)
