@@ -69,7 +69,9 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
+    # NumPy 2.1 would store `allow_pickle=False` as one more array.
+    assert not any(np.asarray(array).dtype.hasobject for array in arrays.values())
+    np.savez(buffer, **arrays)
     write_whole(path, buffer.getvalue())
 
 
