@@ -81,7 +81,8 @@ def with_moments(problem):
 @jax.jit
 def states_of(given, stopping):
     votes, crowd = given
-    return fit_states(votes, crowd, np.ones(votes.num_annotators, np.float32), stopping)
+    weight = np.ones(votes.num_annotators, np.float32)
+    return fit_states.__wrapped__(votes, crowd, weight, stopping)  # without the compiler's options
 
 
 def with_crowd(problem, exclusive):

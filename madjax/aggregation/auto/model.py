@@ -22,6 +22,7 @@ from madjax.aggregation.ballot_sums import (
 )
 from madjax.aggregation.ballots import Ballots
 from madjax.aggregation.em import Fit, Stopping, run_em
+from madjax.compiling import compiled
 
 _PRIOR_ITEMS = 50.0  # the strength of the prior on how common each state is
 
@@ -33,8 +34,7 @@ class _Carried(NamedTuple):
     common: jax.Array  # [Q, S] how common each state is, up to scale
 
 
-@jax.jit
-@jax.default_matmul_precision("highest")  # accelerators would drop digits
+@compiled
 def fit_states(
     ballots: Ballots,
     crowd: Crowd,
