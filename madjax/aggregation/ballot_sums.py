@@ -89,16 +89,16 @@ def vote_shares(ballots: Ballots) -> jax.Array:
 def e_step(ballots: Ballots, log_prior: jax.Array, log_confusion: jax.Array) -> jax.Array:
     """Bayes' rule from [Q, C] and from [R, Q, C]: log P(the cell's answer | true answer)."""
     if log_prior.shape[-1] > 2:
-        scores = sum_by_item(ballots, log_confusion, log_prior + ruled_out(ballots))
+        scores = sum_by_item(ballots, log_confusion, log_prior + ruled_out(ballots.allowed))
         return softmax(scores)
     # Two answers need only their log-odds, which halves the sum.
     log_odds = sum_by_item(ballots, jnp.diff(log_confusion), jnp.diff(log_prior))
     return pinned(ballots, jax.nn.sigmoid(log_odds * np.array([-1, 1])))
 
 
-def ruled_out(ballots: Ballots) -> jax.Array:
+def ruled_out(allowed: jax.Array) -> jax.Array:
     """[N, Q, C] to add to log-probabilities."""
-    return jnp.where(ballots.allowed, 0, _NEVER)
+    return jnp.where(allowed, 0, _NEVER)
 
 
 def softmax(scores: jax.Array) -> jax.Array:

@@ -67,7 +67,7 @@ def ebcc_from(ballots: Ballots, subtype_shares: jax.Array, stopping: Stopping) -
         evidence = sum_by_item(ballots, jax.lax.collapse(log_confusion, 2)).reshape(joint.shape)
         log_answer = digamma(fitted.answer) - digamma(fitted.subtype.sum(-1))
         scores = log_answer[..., None] + digamma(fitted.subtype) + evidence
-        scores += ruled_out(ballots)[..., None]
+        scores += ruled_out(ballots.allowed)[..., None]
         joint = softmax(jax.lax.collapse(scores, 2)).reshape(joint.shape)
         return joint.sum(-1), joint
 
