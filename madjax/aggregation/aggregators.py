@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-import pyarrow as pa
 
 from madjax.aggregation.auto import auto
 from madjax.aggregation.ballots import Ballots, one_question, question_per_class
@@ -91,12 +90,10 @@ def estimate_shares(votes: Votes, num_items: int, kind: Kind, method: str = "aut
     )
     moments, exclusive = measure_moments(problem), problem.exclusive
     ballots = jax.block_until_ready(question_per_class(problem))
-    # Memory peaks in these two fits, so each starts with the rest given back to the system.
+    # Memory peaks in these two fits, so each starts with the rest freed.
     del problem
-    pa.default_memory_pool().release_unused()
     linear, length = jax.block_until_ready(fit_linear(ballots, moments, _COARSE)), ballots.num_items
     del ballots
-    pa.default_memory_pool().release_unused()
     expected = np.asarray(expected_shares(linear, length, moments, _COARSE).posterior)[: len(items)]
     if exclusive:
         expected = expected / expected.sum(1, keepdims=True)

@@ -29,7 +29,7 @@ class Pooling(NamedTuple):
 
 
 # As fitted by benchmarks/aggregation_gold.py on all its sets.
-POOLING = Pooling(0.38, 0.44, 2.1)
+POOLING = Pooling(0.38, 0.45, 2.9)
 
 
 class Evidence(NamedTuple):
