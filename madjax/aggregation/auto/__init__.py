@@ -93,10 +93,10 @@ def _weighted_count(
     weights = (alone * trust).take(problem.annotator)
     chosen = problem.sets.take(problem.answer, axis=0)
     ticks = count_ticks(problem.item, chosen, problem.num_items, np.float32, weights)
-    # Only half a vote beside a lone one, or the commonest class would swallow the others.
-    added = np.minimum(problem.votes_per_item / 2, 1, dtype=np.float32)[:, None]
+    total = np.bincount(problem.item, weights).astype(np.float32)[:, None]
+    # Beside a lone vote it adds half as much, or the commonest class would swallow the others.
+    added = np.where(problem.votes_per_item[:, None] > 1, 1, total.clip(max=1) / 2)
     if problem.exclusive:
         return np.log(ticks + added * crowd.shares)
-    against = np.bincount(problem.item, weights).astype(np.float32)[:, None] - ticks
     no, yes = crowd.shares.T
-    return np.log((ticks + added * yes) / (against.clip(0) + added * no))
+    return np.log((ticks + added * yes) / ((total - ticks).clip(0) + added * no))
