@@ -14,7 +14,7 @@ def frame_of(*rows):
 
 
 def problem_of(frame):
-    votes, *_, question, _ = code_votes(frame, "test")
+    votes, *_, question, _ = code_votes(frame, "test", repeats="distinct")
     return pose(votes, Gold(np.zeros(0, int), votes.chosen[:0]), question.kind == "single-label")[0]
 
 

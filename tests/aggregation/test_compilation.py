@@ -2,7 +2,6 @@ from collections import Counter
 from functools import partial
 
 import jax
-import numpy as np
 import pytest
 
 from madjax.aggregation import Stopping, aggregate, ballots, joint
@@ -81,7 +80,7 @@ def with_moments(problem):
 @jax.jit
 def states_of(given, stopping):
     votes, crowd = given
-    weight = np.ones(votes.num_annotators, np.float32)
+    weight = jax.numpy.ones(votes.num_annotators)
     return fit_states.__wrapped__(votes, crowd, weight, stopping)  # without the compiler's options
 
 

@@ -1,5 +1,6 @@
 """What must hold for any votes. Sizes stay under the least padding, so examples compile once."""
 
+from functools import partial
 from unittest.mock import patch
 
 import jax
@@ -10,11 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from madjax.aggregation import METHODS, Stopping, aggregate, ballots, problem
+from madjax import aggregation
+from madjax.aggregation import METHODS, Stopping, ballots, problem
 from madjax.aggregation import ballot_sums as sums
 from madjax.aggregation.padding import padded_length
 from tests.aggregation.simulated import frame_of, problem_of, simulate
 
+aggregate = partial(aggregation.aggregate, repeats="distinct")
 CLASSES = ["x", "y", "z"]
 ANSWERS = {"single": CLASSES, "multi": ["x|y", "z", "", "x", "y", "x|z", "y|z", "x|y|z"]}
 every_method = pytest.mark.parametrize("method", METHODS)
