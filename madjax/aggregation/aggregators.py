@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from madjax.aggregation.auto import auto
+from madjax.aggregation.auto.hints import fit_hint
 from madjax.aggregation.ballots import Ballots, one_question, question_per_class
 from madjax.aggregation.bwa import bwa
 from madjax.aggregation.chow_liu import tree_candidates
@@ -51,8 +52,12 @@ def estimate(
     gold: Gold | None = None,
     min_votes: int | None = None,
     stopping: Stopping | None = None,
+    guesses: np.ndarray | None = None,
 ) -> Estimate:
-    """Aggregates coded votes. With `min_votes`, `vote` gives every label that has so many."""
+    """Aggregates coded votes. With `min_votes`, `vote` gives every label that has so many.
+
+    `guesses` [N, K], as `fit_hint` takes them, give `auto` a prior. Items without votes keep it.
+    """
     check_method(method, min_votes)
     if method not in METHODS:
         raise InputError(f"the method {method!r} is for ratings; for classes use auto or vote")
@@ -64,7 +69,12 @@ def estimate(
     fit = None
     if votes.chosen.any() or (len(votes.item) and gold.chosen.any()):
         problem, items, classes = pose(votes, gold, kind == SINGLE_LABEL)
-        scores, fit = METHODS[method](problem, stopping)
+        if guesses is None:
+            scores, fit = METHODS[method](problem, stopping)
+        else:
+            hint, prior = fit_hint(problem, guesses[:, classes], items)
+            probabilities[:] = _widen(prior, classes, num_classes)
+            scores, fit = auto(problem, stopping, hint)
         decided, tied[items] = _decide(problem, scores, 1 if method == "any" else min_votes)
         probabilities[items] = _widen(scores, classes, num_classes)
         chosen[items] = _widen(decided, classes, num_classes)

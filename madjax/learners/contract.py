@@ -35,6 +35,8 @@ class Training(NamedTuple):
     speaker: np.ndarray  # [N] who speaks, from 0; all 0 where the corpus names nobody
     group: np.ndarray  # [N] `config.speaker_column`, by which F1 is averaged, from 0
     unit: np.ndarray  # [N] items that a learner's own cross-validation must keep together
+    # Whether the targets are `auto`'s by the user's choice, so that features may improve them.
+    revisable: bool = False
 
 
 class Setting(NamedTuple):
@@ -74,6 +76,9 @@ class Scores(NamedTuple):
     # those of the training items. Other columns are not read.
     deviations: Array | None = None
     attention: Array | None = None  # [M, streams, streams]; for reports only
+    # [M, K] from a calibrated learner: as `values`, but for the share of annotators who would
+    # choose each class. A rating's column is not read.
+    shares: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,7 @@ def _training(corpus: Corpus, targets: Targets, method: str) -> tuple[Training, 
         speaker=speaker,
         group=group,
         unit=unit,
+        revisable=method == "auto",
         **{name: values[:, columns] for name, values in found._asdict().items()},
     )
     return training, columns

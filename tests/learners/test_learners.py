@@ -16,7 +16,7 @@ from madjax.corpus.context import context_of
 from madjax.errors import InputError
 from madjax.learners import logistic
 from madjax.learners.contract import Setting, Training, Utterances
-from madjax.learners.mad_gp import evidence, learner, plan, views
+from madjax.learners.mad_gp import evidence, joining, learner, plan, views
 from madjax.learners.mad_gp.options import Options
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Question
 from tests.support import ragged
@@ -160,8 +160,9 @@ def test_bounds_on_memory_leave_the_evidence_as_it_was(usual, monkeypatch):
     known = training()
     made = plan.make_plan(Options(), UTTERANCES, known, SETTING)
     _, read = views.fit_views(made, learner.Summaries(UTTERANCES), TRAIN)
-    task = plan.make_tasks(made, UTTERANCES, known, SETTING)["0.main"]
-    found = evidence.fit_evidence(Options(), made, read, read(made.landmarks, made.views), task)
+    task = plan.make_tasks(Options(), made, UTTERANCES, known, SETTING)["0.main"]
+    regression = evidence.Regression(Options(), made, read, read(made.landmarks, made.views), task)
+    found = joining.fit_evidence(regression)
     assert len(found.held_out) == 64
     np.testing.assert_allclose(found.weights, whole["0.main"]["weights"], atol=1e-3)
 

@@ -78,14 +78,14 @@ def test_the_regression_is_the_exact_posterior_mean_with_and_without_a_fold(draw
     views, rows = drawn
     among, fold = np.asarray(covariance(KERNEL, views, views)), np.arange(120) % 3
     np.testing.assert_allclose(among, dense(KERNEL, views), atol=1e-5)
-    root, sums = evidence.begin(among, 3, 12, 8)
+    root, sums = evidence.begin(among, 3, 12)
     for number in range(3):
         sums = evidence.add_chunk(sums, KERNEL, root, among, rows, fold == number, number)
     matrix = full(KERNEL, views, rows.speaker, rows.variance)
-    for number, (weights, effects) in enumerate(
-        zip(*evidence.solve(KERNEL, root, sums), strict=True)
-    ):
-        kept = fold != number
+    for used in np.array([[0, 1, 1], [1, 0, 0], [1, 1, 1]], bool):
+        kept, none = used[fold], (np.zeros((120, 8)), np.zeros((12, 8)))
+        totals = evidence.add_targets(none, KERNEL, among, rows, kept)
+        weights, effects = evidence.solve(KERNEL, root, sums, used, totals)
         exact = np.linalg.solve(matrix[kept][:, kept], rows.targets[kept])
         np.testing.assert_allclose(among @ weights, among[:, kept] @ exact, atol=0.02)
         who = np.eye(12)[rows.speaker[kept]]

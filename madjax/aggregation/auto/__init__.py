@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from madjax.aggregation.auto.crowd import Crowd, describe_crowd
+from madjax.aggregation.auto.hints import Hint
 from madjax.aggregation.auto.model import fit_states
 from madjax.aggregation.ballots import one_question, question_per_class
 from madjax.aggregation.copies import find_copies
@@ -42,9 +43,10 @@ class Evidence(NamedTuple):
     exclusive: bool
 
 
-def auto(problem: Problem, stopping: Stopping) -> tuple[np.ndarray, Fit]:
-    evidence, fit = gather_evidence(problem, stopping)
-    return pool(evidence, POOLING), fit
+def auto(problem: Problem, stopping: Stopping, hint: Hint | None = None) -> tuple[np.ndarray, Fit]:
+    evidence, fit = gather_evidence(problem, stopping, hint)
+    chances = pool(evidence, POOLING)
+    return hint.applied(chances, problem.exclusive) if hint else chances, fit
 
 
 def pool(evidence: Evidence, weights: Pooling) -> np.ndarray:
@@ -55,12 +57,19 @@ def pool(evidence: Evidence, weights: Pooling) -> np.ndarray:
     return special.expit(scores + weights.missed * evidence.missed)
 
 
-def gather_evidence(problem: Problem, stopping: Stopping) -> tuple[Evidence, Fit]:
-    crowd, alone = describe_crowd(problem, problem.ticks()), _own_weights(problem)
+def gather_evidence(
+    problem: Problem, stopping: Stopping, hint: Hint | None = None
+) -> tuple[Evidence, Fit]:
+    """Of the votes. A `hint` helps to judge the annotators, and is then taken out again."""
+    crowd = describe_crowd(problem, problem.ticks(), *([hint.agreement] if hint else []))
+    alone = _own_weights(problem)
     ballots = (one_question if problem.exclusive else question_per_class)(problem)
-    fit = fit_states(ballots, crowd, pad(alone, ballots.num_annotators, 1), stopping)
+    known = pad(np.log(hint.odds), len(ballots.votes), 0) if hint else None
+    fit = fit_states(ballots, crowd, pad(alone, ballots.num_annotators, 1), stopping, known)
     del ballots
     model = np.asarray(fit.posterior)[: problem.num_items]
+    if hint:
+        model = model / hint.odds / (model / hint.odds).sum(-1, keepdims=True)
     model = np.log(model + _FLOOR / model.shape[-1])
     model = model[:, 0] if problem.exclusive else model[..., 1] - model[..., 0]
     count = _weighted_count(problem, crowd, alone, np.asarray(fit.parameters)[: len(alone)])

@@ -13,7 +13,7 @@ from madjax.aggregation.problem import Problem, slices
 _RIVAL_SHARE = 0.4  # of the looks at a borderline item
 _BORDERLINE = 0.3  # how common such items are at first, relative to the crowd's disagreement
 _MOST_RIVALRIES = 16
-_PRIOR_VOTES = 100.0  # the strength of the prior that agreement is one half
+_PRIOR_VOTES = 100.0  # the strength of the prior on agreement
 
 
 class Crowd(NamedTuple):
@@ -25,8 +25,8 @@ class Crowd(NamedTuple):
     states: np.ndarray  # [Q, S] prior probabilities
 
 
-def describe_crowd(problem: Problem, ticks: np.ndarray) -> Crowd:
-    """`ticks` [N, K] are the problem's."""
+def describe_crowd(problem: Problem, ticks: np.ndarray, usual: float = 0.5) -> Crowd:
+    """`ticks` [N, K] are the problem's. Agreement is `usual` where the votes cannot tell it."""
     votes = problem.votes_per_item
     share, together, unlike = np.zeros(ticks.shape[1]), np.zeros((ticks.shape[1],) * 2), 0.0
     for part in slices(*ticks.shape):
@@ -36,7 +36,7 @@ def describe_crowd(problem: Problem, ticks: np.ndarray) -> Crowd:
         unlike += float((per_partner * (given - said)).sum())
         together += per_partner @ said.T
     share = (share + 0.5) / (votes.sum() + (len(share) / 2 if problem.exclusive else 1))
-    disagreement = unlike / (share @ (1 - share)) + _PRIOR_VOTES / 2
+    disagreement = unlike / (share @ (1 - share)) + _PRIOR_VOTES * (1 - usual)
     agreement = np.clip(1 - disagreement / (votes @ (votes > 1) + _PRIOR_VOTES), 0.02, 0.99)
     if problem.exclusive:
         shares, pairs = share[None], _rivals(together / np.sqrt(np.outer(share, share)))

@@ -5,7 +5,7 @@ every item is a landmark, it is the Gaussian process's posterior mean. F counts 
 axis F + 1 holds a fit without each fold, and last the one on all items.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -24,12 +24,13 @@ from madjax.learners.mad_gp.plan import (
     Chunk,
     Plan,
     Task,
+    chunks_of,
     held_out_chunks,
     joined,
     with_progress,
 )
 from madjax.learners.mad_gp.views import Reader
-from madjax.learners.numerics import leaving_each_out, lower_root, padded, rounded_up
+from madjax.learners.numerics import lower_root, padded, rounded_up
 from madjax.learners.summaries import Views
 from madjax.types import Array
 
@@ -54,39 +55,104 @@ class Rows(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """All that the regression needs of each fold. Items are weighted by their precision."""
+    """All that the regression needs of each fold's features. Items count by their precision."""
 
     gram: Array  # [F, M, M]
-    moments: Array  # [F, M, K]
     speaker_items: Array  # [F, S]
     speaker_features: Array  # [F, S, M]
-    speaker_targets: Array  # [F, S, K]
 
 
-def fit_evidence(
-    options: Options, plan: Plan, read: Reader, landmarks: Views, task: Task
-) -> Evidence:
-    answers = [padded(x, plan.size, np.nan) for x in (task.targets, task.shares, task.variance)]
-    known = Rows(plan.speaker, *jax.device_get(standardise(options.votes, *answers)))
-    kernel = _kernel(options, plan, read, task, known)
-    landmarks = jax.device_put({name: landmarks[name] for name in task.views})
-    held_out, others = held_out_chunks(plan, task)
+class Lesson(NamedTuple):
+    """What one fit learns from."""
 
-    def across(chunks: list[Chunk]) -> Iterator[np.ndarray]:
-        for chunk in with_progress(chunks, f"Fitting {task.question.name}"):
-            yield np.asarray(covariance(kernel, read(chunk.rows, task.views), landmarks))
+    targets: np.ndarray  # [N, K] standardised
+    without: tuple[int, ...]  # the folds that it leaves out
 
-    kept = list(across(held_out))
-    by_row = dict(zip(chain(*(chunk.rows for chunk in held_out)), chain(*kept), strict=True))
-    among = np.array([by_row[row] for row in plan.landmarks])
-    root, sums = begin(among, plan.folds, plan.speakers, known.targets.shape[1])
-    for chunk, part in zip(held_out + others, chain(kept, across(others)), strict=True):
-        rows = Rows(*(column[chunk.rows] for column in known))
-        sums = add_chunk(sums, kernel, root, part, rows, chunk.real, chunk.fold)
-    weights, effects = jax.device_get(solve(kernel, root, sums))
-    found = [_product(x, weights[chunk.fold]) for chunk, x in zip(held_out, kept, strict=True)]
-    arrays = weights[-1], effects, joined(plan, held_out, found)
-    return Evidence(kernel, *(array[..., : task.question.width] for array in arrays))
+
+class Fit(NamedTuple):
+    weights: Array  # [M, K]
+    effects: Array  # [S, K]
+
+
+class Regression:
+    """A question's kernel, and the sums that fits to any targets, on any folds, have in common."""
+
+    def __init__(
+        self, options: Options, plan: Plan, read: Reader, landmarks: Views, task: Task
+    ) -> None:
+        self.plan, self.task, self._read, self._votes = plan, task, read, options.votes
+        self.known = self.rows_for(task.targets)
+        self.kernel = _kernel(options, plan, read, task, self.known)
+        self._landmarks = jax.device_put({name: landmarks[name] for name in task.views})
+        self._held_out, self._others = held_out_chunks(plan, task)
+        self._kept = list(self._covariances(self._held_out))
+        rows = chain(*(chunk.rows for chunk in self._held_out))
+        by_row = dict(zip(rows, chain(*map(np.asarray, self._kept)), strict=True))
+        among = np.array([by_row[row] for row in plan.landmarks])
+        self._root, self._sums = begin(among, plan.folds, plan.speakers)
+        for chunk, across in self._chunks():
+            seen = _of_chunk(self.known, chunk), chunk.real, chunk.fold
+            self._sums = add_chunk(self._sums, self.kernel, self._root, across, *seen)
+
+    def rows_for(self, answers: np.ndarray) -> Rows:
+        """With `answers` [N, K] as the aggregated ones."""
+        parts = answers, self.task.shares, self.task.variance
+        filled = [padded(part, self.plan.size, np.nan) for part in parts]
+        return Rows(self.plan.speaker, *jax.device_get(standardise(self._votes, *filled)))
+
+    def fit(self, lessons: Sequence[Lesson]) -> list[Fit]:
+        """All in one pass over the items."""
+        shapes = len(self._root), self.plan.speakers
+        none = tuple(np.zeros((n, self.known.targets.shape[1]), np.float32) for n in shapes)
+        totals = [jax.device_put(none)] * len(lessons)
+        for chunk, across in self._chunks():
+            for n, (targets, without) in enumerate(lessons):
+                if chunk.fold not in without:
+                    rows = _of_chunk(self.known._replace(targets=targets), chunk)
+                    totals[n] = add_targets(totals[n], self.kernel, across, rows, chunk.real)
+        used = [~np.isin(np.arange(self.plan.folds), lesson.without) for lesson in lessons]
+        return [
+            jax.device_get(solve(self.kernel, self._root, self._sums, *own))
+            for own in zip(used, totals, strict=True)
+        ]
+
+    def guess(self, by_fold: Sequence[Sequence[Fit]], everyone: bool = False) -> np.ndarray:
+        """[lists, N, K] evidence plus the speaker's effect, by the fit listed for the row's fold.
+
+        Rows without an answer get 0, unless it is for `everyone`.
+        """
+        plan, width = self.plan, self.task.question.width
+        found = np.zeros((len(by_fold), len(plan.order), width), np.float32)
+        rest = chunks_of(plan, np.setdiff1d(plan.order, self.task.rows)) if everyone else []
+        for chunk, across in chain(self._chunks(), zip(rest, self._covariances(rest), strict=True)):
+            speaker = plan.speaker[chunk.rows]
+            for own, fits in zip(found, by_fold, strict=True):
+                weights, effects = fits[chunk.fold]
+                bias = (speaker >= 0)[:, None] * np.asarray(effects)[speaker]
+                values = np.asarray(_product(across, weights)) + bias
+                own[chunk.rows[chunk.real]] = values[chunk.real, :width]
+        return found
+
+    def evidence(self, fits: Sequence[Fit]) -> Evidence:
+        """From a fit without each fold, and last the one on all items."""
+        pairs = zip(self._held_out, self._kept, strict=True)
+        found = [_product(across, fits[chunk.fold].weights) for chunk, across in pairs]
+        effects = np.stack([fit.effects for fit in fits])
+        arrays = np.asarray(fits[-1].weights), effects, joined(self.plan, self._held_out, found)
+        return Evidence(self.kernel, *(x[..., : self.task.question.width] for x in arrays))
+
+    def _chunks(self) -> Iterator[tuple[Chunk, jax.Array]]:
+        """Every row with an answer, and its covariances with the landmarks."""
+        across = chain(self._kept, self._covariances(self._others))
+        return zip(self._held_out + self._others, across, strict=True)
+
+    def _covariances(self, chunks: list[Chunk]) -> Iterator[jax.Array]:
+        for chunk in with_progress(chunks, f"Fitting {self.task.question.name}"):
+            yield covariance(self.kernel, self._read(chunk.rows, self.task.views), self._landmarks)
+
+
+def _of_chunk(rows: Rows, chunk: Chunk) -> Rows:
+    return Rows(*(column[chunk.rows] for column in rows))
 
 
 @partial(compiled, light=True)
@@ -118,11 +184,11 @@ def _kernel(options: Options, plan: Plan, read: Reader, task: Task, known: Rows)
     )
 
 
-@partial(compiled, static_argnums=(1, 2, 3))
-def begin(among: Array, folds: int, speakers: int, columns: int) -> tuple[jax.Array, Sums]:
+@partial(compiled, static_argnums=(1, 2))
+def begin(among: Array, folds: int, speakers: int) -> tuple[jax.Array, Sums]:
     """The upper Cholesky factor of the landmarks' covariances, and the sums of no items."""
     size = len(among)
-    shapes = (size, size), (size, columns), (speakers,), (speakers, size), (speakers, columns)
+    shapes = (size, size), (speakers,), (speakers, size)
     root = lower_root(among + _JITTER * among[0, 0] * jnp.eye(size)).T
     return root, Sums(*(jnp.zeros((folds, *shape)) for shape in shapes))
 
@@ -135,33 +201,33 @@ def add_chunk(
     features = solve_triangular(root.T, across.T, lower=True).T
     precision = (real / noise_of(kernel, rows.variance))[:, None]
     who = precision * jax.nn.one_hot(rows.speaker, sums.speaker_items.shape[1])
-    weighted = (precision * features).T
-    more = Sums(
-        weighted @ features,
-        weighted @ rows.targets,
-        who.sum(axis=0),
-        who.T @ features,
-        who.T @ rows.targets,
-    )
+    more = Sums((precision * features).T @ features, who.sum(axis=0), who.T @ features)
     return jax.tree.map(lambda old, new: old.at[fold].add(new), sums, more)
 
 
+@partial(compiled, light=True)
+def add_targets(
+    totals: tuple[Array, Array], kernel: Kernel, across: Array, rows: Rows, real: Array
+) -> tuple[jax.Array, jax.Array]:
+    """Sums of the targets: by landmark [M, K], weighted by covariance, and by speaker [S, K]."""
+    weighted = (real / noise_of(kernel, rows.variance))[:, None] * rows.targets
+    who = jax.nn.one_hot(rows.speaker, len(totals[1]))
+    return totals[0] + jnp.matmul(across.T, weighted), totals[1] + who.T @ weighted
+
+
 @compiled
-def solve(kernel: Kernel, root: Array, sums: Sums) -> tuple[jax.Array, jax.Array]:
-    """The landmarks' weights [F + 1, M, K] and the speakers' effects [F + 1, S, K]."""
+def solve(kernel: Kernel, root: Array, sums: Sums, used: Array, totals: tuple[Array, Array]) -> Fit:
+    """On the folds that are `used` [F], whose targets add up to `totals`."""
     prior = 1 + _ROUNDING * jnp.diagonal(sums.gram, axis1=1, axis2=2).sum()
-
-    def fit(rest: Sums) -> tuple[Array, Array]:
-        # Given the weights, an effect is a shrunken mean residual, so it can be eliminated.
-        shrink = 1 / (rest.speaker_items + 1 / kernel.speaker)[:, None]
-        explained = (shrink * rest.speaker_features).T
-        gram = rest.gram - explained @ rest.speaker_features + prior * jnp.eye(len(root))
-        moments = rest.moments - explained @ rest.speaker_targets
-        weights = cho_solve((lower_root(gram), True), moments)
-        effects = shrink * (rest.speaker_targets - rest.speaker_features @ weights)
-        return solve_triangular(root.T, weights, lower=True, trans="T"), effects
-
-    return leaving_each_out(fit, sums)
+    rest = Sums(*(sum(used[fold] * part[fold] for fold in range(len(used))) for part in sums))
+    # Given the weights, an effect is a shrunken mean residual, so it can be eliminated.
+    shrink = 1 / (rest.speaker_items + 1 / kernel.speaker)[:, None]
+    explained = (shrink * rest.speaker_features).T
+    gram = rest.gram - explained @ rest.speaker_features + prior * jnp.eye(len(root))
+    moments = solve_triangular(root.T, totals[0], lower=True) - explained @ totals[1]
+    weights = cho_solve((lower_root(gram), True), moments)
+    effects = shrink * (totals[1] - rest.speaker_features @ weights)
+    return Fit(solve_triangular(root.T, weights, lower=True, trans="T"), effects)
 
 
 _product = compiled(jnp.matmul)

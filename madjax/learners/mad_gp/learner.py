@@ -17,7 +17,8 @@ from threadpoolctl import threadpool_limits
 
 from madjax.compiling import compiled
 from madjax.learners.contract import Learner, Model, Scores, Setting, Training, Utterances
-from madjax.learners.mad_gp.evidence import fit_evidence
+from madjax.learners.mad_gp.evidence import Regression
+from madjax.learners.mad_gp.joining import fit_evidence
 from madjax.learners.mad_gp.kernel import covariance
 from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import CHUNK, LONE, MAIN, make_plan, make_tasks, with_progress
@@ -44,13 +45,15 @@ def _one_lapack_thread() -> Iterator[None]:
 @_one_lapack_thread()
 def fit(options: Options, utterances: Utterances, training: Training, setting: Setting) -> Model:
     plan = make_plan(options, utterances, training, setting)
-    tasks = make_tasks(plan, utterances, training, setting)
+    tasks = make_tasks(options, plan, utterances, training, setting)
 
     # 1. Views
     quantiles, read = fit_views(plan, shared_summaries(utterances, setting), training.items)
     # 2. Evidence and bias
     landmarks = read(plan.landmarks, plan.views)
-    evidence = {t: fit_evidence(options, plan, read, landmarks, tasks[t]) for t in tasks}
+    evidence = {
+        t: fit_evidence(Regression(options, plan, read, landmarks, tasks[t])) for t in tasks
+    }
     # 3. Who is speaking
     recogniser, guesses = fit_speakers(options, plan, read, tasks.values())
     # 4. Probabilities

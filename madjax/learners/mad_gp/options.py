@@ -7,6 +7,7 @@ from madjax.errors import InputError
 
 class Options(NamedTuple):
     votes: float = 0.5  # the mean vote's part in the target; the aggregated answer has the rest
+    joint: bool = True  # with targets=auto: let the features help to infer the training labels
     speakers: bool = True  # model and recognise the training speakers
     context: bool = True  # read the neighbouring utterances, and the place in the conversation
     own_threshold: float = 0.5  # how far a speaker's threshold moves from the shared to their own

@@ -10,12 +10,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from tqdm import tqdm
 
+from madjax.answers.votes import Votes
 from madjax.errors import InputError
 from madjax.learners.contract import Setting, Training, Utterances
 from madjax.learners.mad_gp.options import Options
 from madjax.learners.numerics import padded, rounded_up
 from madjax.learners.summaries import reads_context, view_names
-from madjax.questions import Question, spans
+from madjax.questions import RATING, Question, spans
 
 CHUNK = 128  # rows read at a time
 MAIN, LONE = "main", "lone"
@@ -46,6 +47,7 @@ class Task(NamedTuple):
     targets: np.ndarray  # [N, K] these three are `Training`'s, for the question's columns
     shares: np.ndarray
     variance: np.ndarray
+    votes: Votes | None  # if the answers are to be inferred anew, with the features
 
 
 class Chunk(NamedTuple):
@@ -86,7 +88,7 @@ def make_plan(
 
 
 def make_tasks(
-    plan: Plan, utterances: Utterances, training: Training, setting: Setting
+    options: Options, plan: Plan, utterances: Utterances, training: Training, setting: Setting
 ) -> dict[str, Task]:
     """By "QUESTION.main". If few items lack neighbours, a twin "QUESTION.lone" reads none."""
     lone, views = utterances.context.lone, {MAIN: plan.views}
@@ -106,7 +108,11 @@ def make_tasks(
                 "MAD-GP cross-validates, so it needs at least two training items with an answer "
                 f"to {question.name!r}"
             )
-        tasks |= {f"{index}.{twin}": Task(question, views[twin], rows, *known) for twin in views}
+        # A rating's target has a variance, with which the regression already weighs it.
+        joint = options.joint and training.revisable and question.kind != RATING
+        votes = training.votes[index] if joint else None
+        for twin in views:
+            tasks[f"{index}.{twin}"] = Task(question, views[twin], rows, *known, votes)
     return tasks
 
 
