@@ -40,7 +40,7 @@ def no_calibration(width: int) -> Calibration:
 def fit_calibration(
     questions: Sequence[Question], scores: np.ndarray, truth: np.ndarray
 ) -> Calibration:
-    """`truth` is NaN where a question was not answered."""
+    """`truth` is NaN where a question was not answered. It may hold shares of annotators."""
     rule = np.array(no_calibration(scores.shape[1]))
     for question, span in spans(questions):
         known = ~np.isnan(truth[:, span.start])
@@ -56,9 +56,9 @@ def fit_calibration(
 
 def _multi_label(_: Question, logits: np.ndarray, truth: np.ndarray) -> Calibration:
     """A class with no positive to tune on gets its label above a calibrated 0.5."""
-    truth = truth == 1
-    slope, intercept = np.array([_platt(z, y) for z, y in zip(logits.T, truth.T, strict=True)]).T
+    slope, intercept = np.array([*map(_platt, logits.T, truth.T.astype(float))]).T
     threshold = sigmoid(-intercept / slope)
+    truth = truth == 1
     for k in np.flatnonzero(truth.any(axis=0)):
         threshold[k] = best_threshold(sigmoid(logits[:, k]), truth[:, k])
     return Calibration(slope, intercept, threshold, 0 * slope)
@@ -119,8 +119,8 @@ def _platt(logits: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
 
     The slope stays positive, so calibration never changes a ranking.
     """
-    positives, negatives = truth.sum(), (~truth).sum()
-    targets = np.where(truth, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    positives, negatives = truth.sum(), (1 - truth).sum()
+    targets = truth * (positives + 1) / (positives + 2) + (1 - truth) / (negatives + 2)
     centre = logits.mean()
 
     def cost(line: np.ndarray) -> tuple[float, np.ndarray]:

@@ -21,6 +21,7 @@ class Decided(NamedTuple):
     thresholds: np.ndarray
     deviations: np.ndarray  # of ratings
     attention: np.ndarray  # [items, streams, streams]; zeros from a learner without any
+    shares: np.ndarray  # of annotators who would choose a class; NaN from a model with no such rule
 
     @property
     def chosen(self) -> np.ndarray:
@@ -39,7 +40,7 @@ class Decided(NamedTuple):
 
     def widened(self, widen: Callable[[np.ndarray, float], np.ndarray]) -> "Decided":
         """A class that the model never met has no chance."""
-        fillers = {"estimates": 0.0, "logits": _NEVER, "thresholds": 0.5, "deviations": 0.0}
+        fillers = dict(estimates=0.0, logits=_NEVER, thresholds=0.5, deviations=0.0, shares=0.0)
         return self._replace(**{n: widen(getattr(self, n), x) for n, x in fillers.items()})
 
 
@@ -64,7 +65,8 @@ def decide(
             estimates[:, span] = moved[:, span]
     spread = calibration.deviation if deviations is None else np.asarray(deviations, np.float64)
     thresholds, spread = (np.broadcast_to(x, values.shape) for x in (calibration.threshold, spread))
-    return Decided(estimates, logits, thresholds, spread, np.asarray(attention))
+    no_shares = np.full(values.shape, np.nan)
+    return Decided(estimates, logits, thresholds, spread, np.asarray(attention), no_shares)
 
 
 def widened(

@@ -13,7 +13,15 @@ def ask(learner: Learner, trained: Trained, utterances: Utterances, items: np.nd
     scores = checked_scores(learner, trained.model, trained.questions, utterances, items)
     none = np.zeros((len(items), len(utterances.streams), len(utterances.streams)))
     attention = none if scores.attention is None else scores.attention
-    return decide(trained.questions, trained.calibration, *scores[:3], attention)
+    decided = decide(trained.questions, trained.calibration, *scores[:3], attention)
+    rule, values = trained.share_rule, scores.values
+    if rule is None and scores.shares is not None:
+        rule, values = trained.calibration, scores.shares
+    if rule is None:
+        return decided
+    return decided._replace(
+        shares=decide(trained.questions, rule, values, None, None, attention).estimates
+    )
 
 
 def checked_scores(
@@ -27,6 +35,8 @@ def checked_scores(
     shape = len(items), sum(question.width for question in questions)
     if not isinstance(scores, Scores) or np.shape(scores.values) != shape:
         raise InputError(f"the learner's predict must give Scores with values of the shape {shape}")
+    if scores.shares is not None and np.shape(scores.shares) != shape:
+        raise InputError(f"the learner's predict must give shares of the shape {shape}, or none")
     if not np.isfinite(scores.values).all():
         raise InputError(
             "the model's scores are not finite; if it diverged, lower the learning rate"

@@ -15,7 +15,7 @@ from madjax.learners.contract import Setting, Training, Utterances
 from madjax.questions import RATING, SINGLE_LABEL, Question
 from madjax.runs.asking import checked_scores
 from madjax.runs.model_file import Trained
-from madjax.runs.targets import Targets, methods_for, scoring_methods
+from madjax.runs.targets import Aggregated, Targets, methods_for, scoring_methods
 
 
 class Room(NamedTuple):
@@ -35,10 +35,10 @@ def fit(chosen: Chosen, corpus: Corpus, targets: Targets, room: Room) -> Trained
     """Reads the training items' votes and, to calibrate a learner that needs it, val's."""
     learner, config, utterances = chosen.learner, chosen.config, utterances_of(corpus)
     training, columns = _training(corpus, targets, config["targets"])
-    val, val_targets = np.zeros(0, int), training.targets[:0]
+    val, val_targets, val_shares = np.zeros(0, int), training.targets[:0], training.shares[:0]
     if not learner.calibrated:
-        val, val_targets = _tuning(corpus, targets, config)
-        val_targets = val_targets[:, columns]
+        val, known = _tuning(corpus, targets, config)
+        val_targets, val_shares = known.targets[:, columns], known.shares[:, columns]
     setting = Setting(
         seed=config["seed"],
         val_items=val,
@@ -47,13 +47,16 @@ def fit(chosen: Chosen, corpus: Corpus, targets: Targets, room: Room) -> Trained
         **room._asdict(),
     )
     model = learner.fit(chosen.options, utterances, training, setting)
-    calibration = no_calibration(training.targets.shape[1])
+    calibration, share_rule = no_calibration(training.targets.shape[1]), None
     if not learner.calibrated:
         values = checked_scores(learner, model, training.questions, utterances, val).values
         calibration = fit_calibration(training.questions, np.asarray(values), val_targets)
+        share_rule = fit_calibration(training.questions, np.asarray(values), val_shares)
     encoders = {name: feature.encoder for name, feature in corpus.features.items()}
     widths = [stream.values.shape[1] for stream in utterances.streams.values()]
-    return Trained(chosen.name, training.questions, encoders, widths, model, calibration)
+    return Trained(
+        chosen.name, training.questions, encoders, widths, model, calibration, share_rule
+    )
 
 
 def _training(corpus: Corpus, targets: Targets, method: str) -> tuple[Training, np.ndarray]:
@@ -101,7 +104,7 @@ def _as_met(question: Question, votes: Votes) -> tuple[Question, Votes, np.ndarr
 
 def _tuning(
     corpus: Corpus, targets: Targets, config: dict[str, Any]
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, Aggregated]:
     """The val items that have votes, and their labels from those and the training votes."""
     items = corpus.part("train", "val")
     usable = (corpus.split.part[items] == "val") & corpus.voted[items]
@@ -110,7 +113,7 @@ def _tuning(
     fresh = usable & ~corpus.repeats()[items]
     usable = fresh if fresh.any() else usable
     methods = scoring_methods(corpus.questions, config["targets"], config["eval_targets"])
-    return items[usable], targets.of(items, methods).targets[usable]
+    return items[usable], Aggregated(*(part[usable] for part in targets.of(items, methods)))
 
 
 def _judges(corpus: Corpus) -> np.ndarray:

@@ -25,6 +25,8 @@ class Trained(NamedTuple):
     widths: list[int]  # of those streams
     model: Model
     calibration: Calibration
+    # From scores to annotators' shares. A calibrated learner needs none; formats 1 and 2 lack it.
+    share_rule: Calibration | None = None
 
 
 def write_model(folder: Path, trained: Trained) -> None:
@@ -34,7 +36,8 @@ def write_model(folder: Path, trained: Trained) -> None:
         "encoders": {name: encoder._asdict() for name, encoder in trained.encoders.items()},
         "widths": trained.widths,
         "sizes": dict(trained.model.sizes),
-        "calibration": {name: v.tolist() for name, v in trained.calibration._asdict().items()},
+        "calibration": _listed(trained.calibration),
+        "share_rule": trained.share_rule and _listed(trained.share_rule),
     }
     write_arrays(folder / "model.npz", flatten_dict(trained.model.arrays, sep="/"))
     write_json(folder / "model.json", description | {"checksum": _checksum(folder, description)})
@@ -65,8 +68,17 @@ def read_stored_model(folder: Path) -> Trained:
         encoders={name: Encoder(**fields) for name, fields in stored["encoders"].items()},
         widths=stored["widths"],
         model=Model(arrays, sizes),
-        calibration=Calibration(**{k: np.array(v) for k, v in stored["calibration"].items()}),
+        calibration=_rule(stored["calibration"]),
+        share_rule=_rule(stored["share_rule"]) if stored.get("share_rule") else None,
     )
+
+
+def _listed(rule: Calibration) -> dict[str, list[float]]:
+    return {name: values.tolist() for name, values in rule._asdict().items()}
+
+
+def _rule(listed: dict[str, list[float]]) -> Calibration:
+    return Calibration(**{name: np.array(values) for name, values in listed.items()})
 
 
 def _checksum(folder: Path, description: dict[str, Any]) -> int:

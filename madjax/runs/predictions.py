@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from madjax.answers.labels import join_labels
@@ -20,6 +21,8 @@ class Predictions:
     labels: pd.Series | None  # joined by a vertical bar
     probabilities: pd.DataFrame | None  # calibrated, a column per class
     ratings: pd.DataFrame | None  # NAME, NAME_low and NAME_high for each rating question
+    # The expected share of annotators who would choose each class; None if the run has no rule.
+    shares: pd.DataFrame | None = None
 
     def __iter__(self) -> Iterator[pd.Series | pd.DataFrame | None]:
         return iter((self.labels, self.probabilities))
@@ -36,10 +39,13 @@ class Predictions:
 def as_tables(questions: Sequence[Question], decided: Decided, items: pd.Index) -> Predictions:
     rated, names = columns_of(questions, RATING), pd.Index(column_names(questions))
     classes, items = names[~rated], items.rename("item")
-    labels = probabilities = None
+    labels = probabilities = shares = None
     if len(classes):
         labels = pd.Series(join_labels(decided.chosen[:, ~rated], classes), items, name="labels")
         probabilities = pd.DataFrame(decided.estimates[:, ~rated], items, classes)
+        if not np.isnan(decided.shares).any():
+            shares = pd.DataFrame(decided.shares[:, ~rated], items, classes)
     ends = {"": decided.estimates, "_low": decided.low, "_high": decided.high}
     columns = {f"{names[k]}{end}": x[:, k] for k in rated.nonzero()[0] for end, x in ends.items()}
-    return Predictions(labels, probabilities, pd.DataFrame(columns, items) if columns else None)
+    ratings = pd.DataFrame(columns, items) if columns else None
+    return Predictions(labels, probabilities, ratings, shares)

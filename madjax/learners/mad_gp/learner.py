@@ -6,7 +6,7 @@ bias is averaged over whoever the features suggest is speaking. docs/best.md has
 
 import importlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -15,10 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from madjax.answers.gold import Gold
 from madjax.compiling import compiled
 from madjax.learners.contract import Learner, Model, Scores, Setting, Training, Utterances
 from madjax.learners.mad_gp.evidence import Regression
-from madjax.learners.mad_gp.joining import fit_evidence
+from madjax.learners.mad_gp.joining import fit_evidence, fit_folds
 from madjax.learners.mad_gp.kernel import covariance
 from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import CHUNK, LONE, MAIN, make_plan, make_tasks, with_progress
@@ -69,6 +70,22 @@ def fit(options: Options, utterances: Utterances, training: Training, setting: S
     return to_model(Fitted(quantiles, landmarks, recogniser, heads))
 
 
+@_one_lapack_thread()
+def cross_guess(
+    utterances: Utterances, training: Training, setting: Setting, gold: Sequence[Gold | None]
+) -> list[np.ndarray]:
+    """For each question: every training item's standardised answer [N, K], without its votes."""
+    options = Options()
+    plan = make_plan(options, utterances, training, setting)
+    tasks = make_tasks(options, plan, utterances, training, setting)
+    _, read = fit_views(plan, Summaries(utterances), training.items)
+    landmarks, guesses = read(plan.landmarks, plan.views), []
+    for index, known in enumerate(gold):
+        regression = Regression(options, plan, read, landmarks, tasks[f"{index}.{MAIN}"])
+        guesses.append(regression.guess([fit_folds(regression, known)], everyone=True)[0])
+    return guesses
+
+
 def predict(
     model: Model, questions: tuple[Question, ...], utterances: Utterances, items: np.ndarray
 ) -> Scores:
@@ -76,7 +93,7 @@ def predict(
     lone = utterances.context.lone[items] & (f"0.{LONE}" in fitted.heads)
     if lone.any() and utterances.context.lone.all():
         log.info("This run does better with a column 'conversation' that groups the utterances.")
-    scores = np.zeros((3, len(items), sum(question.width for question in questions)), np.float32)
+    scores = np.zeros((4, len(items), sum(question.width for question in questions)), np.float32)
     for twin, own in ((MAIN, np.flatnonzero(~lone)), (LONE, np.flatnonzero(lone))):
         names = [name for name in fitted.quantiles if twin == MAIN or not reads_context(name)]
         quantiles = {name: fitted.quantiles[name] for name in names}
@@ -90,22 +107,24 @@ def predict(
                 across = covariance(head.kernel, views, landmarks)
                 found = answer(head, fitted.recogniser, voice, across)
                 scores[:, rows, span] = np.asarray(found)[:, : len(rows)]
-    return Scores(*scores)
+    shared = any(head.shares is not None for head in fitted.heads.values())
+    return Scores(*scores[:3], shares=scores[3] if shared else None)
 
 
 @partial(compiled, light=True)
 def answer(head: Head, recogniser: Recogniser, views: Views, across: Array) -> jax.Array:
-    """The values, margins and deviations [3, N, K], given covariances with the landmarks."""
+    """Values, margins, deviations and shares [4, N, K], given covariances with the landmarks."""
     chance = guess(recogniser, views)
     bias = expected_bias(chance, head.effects, head.kernel.speaker)
     terms = Terms(across @ head.weights, *bias)
     if head.scale is not None:
         estimate, error = rating(head.link, head.scale, terms)
-        return jnp.stack([estimate, estimate, error])
+        return jnp.stack([estimate, estimate, error, estimate])
     values = margins = log_odds(head.link, terms)
     if head.thresholds is not None:
         margins = values - head.thresholds.cut - chance @ head.thresholds.shifts
-    return jnp.stack([values, margins, jnp.zeros_like(values)])
+    shares = values if head.shares is None else log_odds(head.shares, terms)
+    return jnp.stack([values, margins, jnp.zeros_like(values), shares])
 
 
 LEARNER = Learner(Options, fit, predict, calibrated=True)

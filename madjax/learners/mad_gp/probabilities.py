@@ -44,6 +44,7 @@ class Link(NamedTuple):
     weights: Array  # [3 K + 1, K]
     scale: Scale | None
     held_out: Array  # [held-out items, K] its outputs
+    shares: Array | None = None  # as `weights`, for the share of annotators who choose a class
 
 
 def fit_link(plan: Plan, task: Task, evidence: Evidence, guesses: Guesses) -> Link:
@@ -57,7 +58,11 @@ def fit_link(plan: Plan, task: Task, evidence: Evidence, guesses: Guesses) -> Li
     if task.question.kind == RATING:
         link = fit_rating(terms, task.shares[rows], task.variance[rows], real)
     else:
-        link = fit_classes(Likelihood.of(task.question), terms, task.targets[rows], real)
+        link, to_shares = (
+            fit_classes(Likelihood.of(task.question), terms, aim[rows], real)
+            for aim in (task.targets, task.shares)
+        )
+        link = link._replace(shares=to_shares.weights)
     return jax.device_get(link)
 
 

@@ -26,6 +26,7 @@ class Head(NamedTuple):
     link: Array  # [3 K + 1, K]
     scale: Scale | None  # of a rating
     thresholds: Thresholds | None  # of a multi-label question
+    shares: Array | None = None  # as `link`, of a question with classes; layout 1 has none
 
 
 class Fitted(NamedTuple):
@@ -38,7 +39,7 @@ class Fitted(NamedTuple):
 def head_of(evidence: Evidence, link: Link, thresholds: Thresholds | None) -> Head:
     """Leaves out what only cross-validation needed."""
     kernel, weights, effects, _ = evidence
-    return Head(kernel, weights, effects[-1], link.weights, link.scale, thresholds)
+    return Head(kernel, weights, effects[-1], link.weights, link.scale, thresholds, link.shares)
 
 
 def to_model(fitted: Fitted) -> Model:
