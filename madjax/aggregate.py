@@ -35,8 +35,15 @@ def main() -> None:
     from madjax.aggregation import aggregate_questions, check_method
 
     check_method(flags.method, flags.min_votes)
+    corpus = _corpus_with_features(flags.file, flags.method) if flags.features else None
     questions, gold, speakers = read_vote_input(source)
-    result = aggregate_questions(questions, flags.method, gold=gold, min_votes=flags.min_votes)
+    if corpus:
+        from madjax.runs.with_features import aggregate_with_features
+
+        result = aggregate_with_features(corpus, questions, gold)
+        speakers = None if speakers is None else speakers.reindex(result.parts[0].table.items)
+    else:
+        result = aggregate_questions(questions, flags.method, gold=gold, min_votes=flags.min_votes)
     log.info("%s", result)
     from madjax.reports.annotators import render_report
 
@@ -60,6 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--min-votes", type=int, metavar="N", help="with vote: give each label that has N votes")
     add("--gold", type=Path, metavar="FILE", help="known labels, in item and labels columns")
+    add("--features", action="store_true", help="also use the features of the corpus's items")
 
     # A layout flag that is not given leaves a corpus's layout.toml in force.
     add = parser.add_argument_group(
@@ -134,6 +142,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--speaker", default="speaker", metavar="COLUMN")
     return parser
+
+
+def _corpus_with_features(files: list[Path], method: str) -> Path:
+    from madjax.aggregation.inputs import in_corpus
+    from madjax.corpus.utterances import UTTERANCES
+    from madjax.tables import find_table
+
+    if method != "auto":
+        raise InputError(f"--features works with the method auto, not with {method!r}")
+    corpus = in_corpus(files)[1]
+    if not corpus or not find_table(corpus / UTTERANCES).is_file():
+        raise InputError(f"{files[0]}: --features needs one corpus, a folder with {UTTERANCES}")
+    return corpus
 
 
 def _names(text: str) -> list[str]:

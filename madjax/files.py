@@ -148,7 +148,8 @@ def _writers(folder: Path) -> dict[str, str]:
     if present == {*predicted, *aggregated}:
         writers = dict.fromkeys(present, "aggregate")
     else:
-        writers = dict.fromkeys(present, "predict") if present == set(predicted) else {}
+        whole = present - {"shares.csv"} == set(predicted)
+        writers = dict.fromkeys(present, "predict") if whole else {}
     tables = ("table2", "table3", "ranking", "ablation")
     parts = {part: [f"{part}.{kind}" for kind in ("csv", "md", "tex")] for part in tables}
     parts["figures"] = [f"figure{n}.{kind}" for n in (1, 3) for kind in ("pdf", "png")]

@@ -1,7 +1,7 @@
 """An aggregator's result on one question with classes, as pandas objects."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ class ClassResult:
     table: VoteTable
     gold: Gold | None
     estimate: Estimate
+    by_votes: np.ndarray | None = None  # [N, K] the votes' own labels, where features were used too
 
     @property
     def kind(self) -> Kind:
@@ -91,10 +92,14 @@ class ClassResult:
 
     @cached_property
     def review(self) -> pd.DataFrame:
-        """Every item, the most worth another vote first, marked as unlabelled, tie or gold."""
+        """Every item, the most worth another vote first, with its status and its doubt."""
         doubt = self._doubt
         wrong = doubt.wrong.clip(0).round(4)
-        return rank_items(self.table, self.gold, doubt.worth, self.estimate.tied, doubt=wrong)
+        ranked = partial(rank_items, self.table, self.gold, doubt.worth, self.estimate.tied)
+        if self.by_votes is None:
+            return ranked(doubt=wrong)
+        before = np.asarray(join_labels(self.by_votes, self.table.classes))
+        return ranked(guessed=True, overruled=self._overruled, doubt=wrong, by_votes=before)
 
     @cached_property
     def outlook(self) -> Outlook:
@@ -102,6 +107,8 @@ class ClassResult:
         doubt, unseen = self._doubt, np.isnan(self._doubt.wrong)
         count, wrong = int(doubt.doubtful.sum()), float(np.nansum(doubt.wrong))
         first = np.argsort(np.where(unseen, 1, -doubt.worth), kind="stable")[:count]
+        if self.by_votes is not None:  # Then unlabelled items are ranked among the others.
+            unseen &= doubt.worth >= doubt.worth[first].min(initial=np.inf)
         return Outlook(wrong, count + int(unseen.sum()), wrong - float(doubt.mended[first].sum()))
 
     @cached_property
@@ -124,7 +131,13 @@ class ClassResult:
         lines = tell_outcome(self.table, self.gold, self.method, found.rounds, found.converged)
         if found.tied.any():
             lines.append(f"Items with a tie: {found.tied.sum():,}.")
+        if self.by_votes is not None:
+            lines.append(f"Items on which features overruled the votes: {self._overruled.sum():,}.")
         return (*lines, *self.summary)
+
+    @cached_property
+    def _overruled(self) -> np.ndarray:
+        return (self.estimate.chosen != self.by_votes).any(1)
 
     @cached_property
     def _items(self) -> pd.Index:
@@ -159,7 +172,10 @@ class ClassResult:
     @cached_property
     def _doubt(self) -> Doubt:
         exclusive = self.kind == SINGLE_LABEL
-        return measure_doubt(self._chances, self.estimate.chosen, self._record, exclusive)
+        found = measure_doubt(self._chances, self.estimate.chosen, self._record, exclusive)
+        unseen = unlabelled_items(self.table, self.gold)  # A guess is no label, so is not wrong.
+        found.wrong[unseen], found.doubtful[unseen], found.mended[unseen] = np.nan, False, 0
+        return found
 
 
 def _rate_columns(sensitivity: Rate, specificity: Rate) -> dict[str, np.ndarray]:

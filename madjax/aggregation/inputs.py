@@ -33,7 +33,7 @@ def read_vote_input(
     given: VoteInput,
 ) -> tuple[list[VoteTable], list[Gold | None], pd.Series | None]:
     """Each question's votes and gold, and each item's speaker (missing where it is not known)."""
-    votes, corpus = _in_corpus(given.file)
+    votes, corpus = in_corpus(given.file)
     layout = (read_layout(corpus) if corpus else Layout()).updated(given.layout)
     answers = read_answers(votes, layout, given.speaker or "speaker")
     tables = code_answers(answers, layout)
@@ -62,7 +62,7 @@ def read_vote_input(
         return tables, gold, None
 
 
-def _in_corpus(votes: Sources) -> tuple[Sources, Path | None]:
+def in_corpus(votes: Sources) -> tuple[Sources, Path | None]:
     """A corpus stands for its annotations, and those bring the corpus's layout.toml."""
     alone = votes[0] if isinstance(votes, list | tuple) and len(votes) == 1 else votes
     if not isinstance(alone, Path | str):

@@ -20,15 +20,21 @@ def rank_items(
     gold: Gold | None,
     worth: np.ndarray,
     tied: np.ndarray | bool = False,
+    *,
+    guessed: bool = False,
+    overruled: np.ndarray | bool = False,
     **more: np.ndarray,
 ) -> pd.DataFrame:
-    """Every item, the most worth another vote first, marked as unlabelled, tie or gold."""
+    """Every item, the most worth another vote first, marked as unlabelled, tie, overruled or gold.
+
+    Unlabelled items come first, unless features have `guessed` them and so tell their worth.
+    """
     unlabelled, worth = unlabelled_items(table, gold), worth.round(6)
-    status = np.where(unlabelled, "unlabelled", np.where(tied, "tie", ""))
+    status = np.select([unlabelled, tied, overruled], ["unlabelled", "tie", "overruled"], "")
     status[gold.item if gold else []] = "gold"
     votes = np.bincount(table.votes.item, minlength=len(table.items))
     columns = {"votes": votes, "worth": worth, "status": status, **more}
-    order = np.lexsort((votes, status == "gold", -worth, ~unlabelled))
+    order = np.lexsort((votes, status == "gold", -worth, ~unlabelled | guessed))
     return pd.DataFrame(columns, table.items.rename("item")).iloc[order]
 
 

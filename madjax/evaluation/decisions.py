@@ -40,7 +40,8 @@ class Decided(NamedTuple):
 
     def widened(self, widen: Callable[[np.ndarray, float], np.ndarray]) -> "Decided":
         """A class that the model never met has no chance."""
-        fillers = dict(estimates=0.0, logits=_NEVER, thresholds=0.5, deviations=0.0, shares=0.0)
+        fillers = dict.fromkeys(("estimates", "deviations", "shares"), 0.0)
+        fillers |= {"logits": _NEVER, "thresholds": 0.5}
         return self._replace(**{n: widen(getattr(self, n), x) for n, x in fillers.items()})
 
 

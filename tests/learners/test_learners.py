@@ -164,7 +164,8 @@ def test_bounds_on_memory_leave_the_evidence_as_it_was(usual, monkeypatch):
     regression = evidence.Regression(Options(), made, read, read(made.landmarks, made.views), task)
     found = joining.fit_evidence(regression)
     assert len(found.held_out) == 64
-    np.testing.assert_allclose(found.weights, whole["0.main"]["weights"], atol=1e-3)
+    among = evidence.covariance(found.kernel, *2 * [read(made.landmarks, made.views)])
+    np.testing.assert_allclose(among @ found.weights, among @ whole["0.main"]["weights"], atol=1e-3)
 
 
 def test_folds_share_frames_and_programs_and_nothing_else(caplog):

@@ -85,11 +85,16 @@ def test_the_regression_is_the_exact_posterior_mean_with_and_without_a_fold(draw
     for used in np.array([[0, 1, 1], [1, 0, 0], [1, 1, 1]], bool):
         kept, none = used[fold], (np.zeros((120, 8)), np.zeros((12, 8)))
         totals = evidence.add_targets(none, KERNEL, among, rows, kept)
-        weights, effects = evidence.solve(KERNEL, root, sums, used, totals)
+        weights, effects = evidence.solve(KERNEL, root, sums, used, totals, 120)
         exact = np.linalg.solve(matrix[kept][:, kept], rows.targets[kept])
         np.testing.assert_allclose(among @ weights, among[:, kept] @ exact, atol=0.02)
         who = np.eye(12)[rows.speaker[kept]]
         np.testing.assert_allclose(effects, KERNEL.speaker * who.T @ exact, atol=0.02)
+    # With fewer landmarks, the covariance is what those few can express.
+    few = among[:, :40] @ np.linalg.solve(among[:40, :40], among[:40])
+    weights, _ = evidence.solve(KERNEL, root, sums, used, totals, 40)
+    exact = np.linalg.solve(matrix - among + few, rows.targets)
+    np.testing.assert_allclose(among @ weights, few @ exact, atol=0.03)
 
 
 @pytest.fixture(scope="module")

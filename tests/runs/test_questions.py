@@ -91,6 +91,12 @@ def test_ticks_choices_and_ratings_share_a_model(name, mixed, tmp_path):
     found, test = predict(run, mixed), read_json(run / "metrics.json")["test"]
     assert list(found.ratings) == ["strain", "strain_low", "strain_high"]
     assert found.labels.str.count("volume:").eq(1).all() and "labels:loud" in found.probabilities
+    # One of the two annotators ticks `odd`, and only for the speaker of the even items.
+    shares = found.shares[64:].mean()
+    assert list(found.shares) == list(found.probabilities)
+    assert shares["labels:odd"] == pytest.approx(0.25, abs=0.06)
+    assert shares["volume:high"] + shares["volume:low"] == pytest.approx(1)
+    assert (run / "held_out" / "shares.csv").is_file()
     assert test["questions"]["volume"]["accuracy"] > 0.9 and test["map"] > 0.7
     assert test["r"] > 0.8 and test["rmse"] < 80 and test["coverage"] > 0.8
 

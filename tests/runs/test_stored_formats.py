@@ -28,8 +28,9 @@ def test_each_stored_run_predicts_and_reports_as_it_did(stored):
     for run in [stored / "run", *stored.glob("run_*")]:
         predicted = stored / run.name.replace("run", "predicted")
         expected = pd.read_csv(predicted / "probabilities.csv", index_col="item")
-        found = predict(run, stored / "corpus").probabilities
-        np.testing.assert_allclose(found, expected, atol=1e-4)
+        found = predict(run, stored / "corpus")
+        np.testing.assert_allclose(found.probabilities, expected, atol=1e-4)
+        assert (found.shares is None) != (predicted / "shares.csv").exists()
         test = pd.read_json(run / "metrics.json")["test"]
         reported = score_table(read_rows([run])).values.iloc[0]
         for name in ("f1", "f1_tuned"):

@@ -9,6 +9,7 @@ import numpy as np
 from madjax.aggregation.em import Stopping
 from madjax.aggregation.ratings import plain
 from madjax.aggregation.ratings.auto import Modelled, fit_auto
+from madjax.aggregation.ratings.informed import with_guesses
 from madjax.aggregation.ratings.panel import Panel, gather_panel
 from madjax.aggregation.ratings.plain import Estimates
 from madjax.aggregation.ratings.twins import find_twins, merge_twins
@@ -28,6 +29,7 @@ class FittedRatings:
     method: str
     gold: Gold | None = None
     stopping: Stopping | None = None
+    guesses: np.ndarray | None = None  # [N] from the items' features
 
     def __post_init__(self) -> None:
         if self.method not in RATING_METHODS:
@@ -74,7 +76,7 @@ class FittedRatings:
 
     @cached_property
     def estimates(self) -> Estimates:
-        """For every item: NaN without a vote, and exact where there is gold."""
+        """For every item: NaN without a vote or a guess, and exact where there is gold."""
         arrays = np.full((3, self.num_items), np.nan)
         if not len(self.votes.item):
             return Estimates(arrays[0], arrays[1], arrays[2], 1)
@@ -85,6 +87,9 @@ class FittedRatings:
                 self.panel.item, self.panel.value
             )
         arrays[:, self.panel.items] = found.value.clip(*self.ends), found.variance, found.shared
+        if self.guesses is not None:
+            informed = with_guesses(Estimates(arrays[0], arrays[1], arrays[2], 1), self.guesses)
+            arrays[:] = informed.value.clip(*self.ends), informed.variance, informed.shared
         if self.gold:
             arrays[0, self.gold.item], arrays[1:, self.gold.item] = self.gold.chosen[:, 0], 0
         return Estimates(arrays[0], arrays[1], arrays[2], found.freedom)

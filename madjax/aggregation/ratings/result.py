@@ -116,7 +116,9 @@ class RatingResult:
         noise = np.mean(found.variance[panel.items] * panel.per_item)
         variance = np.where(np.isnan(found.value), panel.value.var(), found.variance)
         worth = np.nan_to_num(ratio(variance**2, (variance + noise) * panel.value.var()))
-        return rank_items(self.table, self.fitted.gold, worth)
+        return rank_items(
+            self.table, self.fitted.gold, worth, guessed=self.fitted.guesses is not None
+        )
 
     @cached_property
     def account(self) -> tuple[str, ...]:

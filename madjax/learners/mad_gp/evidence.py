@@ -35,6 +35,7 @@ from madjax.learners.summaries import Views
 from madjax.types import Array
 
 _BLOCK = 512
+_ROUGH_LANDMARKS = 768
 _JITTER = 1e-3
 _ROUNDING = 3e-7  # of a sum in float32
 
@@ -100,8 +101,9 @@ class Regression:
         filled = [padded(part, self.plan.size, np.nan) for part in parts]
         return Rows(self.plan.speaker, *jax.device_get(standardise(self._votes, *filled)))
 
-    def fit(self, lessons: Sequence[Lesson]) -> list[Fit]:
-        """All in one pass over the items."""
+    def fit(self, lessons: Sequence[Lesson], rough: bool = False) -> list[Fit]:
+        """All in one pass over the items. `rough` fits save time with fewer landmarks."""
+        size = min(len(self._root), _ROUGH_LANDMARKS) if rough else len(self._root)
         shapes = len(self._root), self.plan.speakers
         none = tuple(np.zeros((n, self.known.targets.shape[1]), np.float32) for n in shapes)
         totals = [jax.device_put(none)] * len(lessons)
@@ -112,7 +114,7 @@ class Regression:
                     totals[n] = add_targets(totals[n], self.kernel, across, rows, chunk.real)
         used = [~np.isin(np.arange(self.plan.folds), lesson.without) for lesson in lessons]
         return [
-            jax.device_get(solve(self.kernel, self._root, self._sums, *own))
+            jax.device_get(solve(self.kernel, self._root, self._sums, *own, size))
             for own in zip(used, totals, strict=True)
         ]
 
@@ -215,19 +217,28 @@ def add_targets(
     return totals[0] + jnp.matmul(across.T, weighted), totals[1] + who.T @ weighted
 
 
-@compiled
-def solve(kernel: Kernel, root: Array, sums: Sums, used: Array, totals: tuple[Array, Array]) -> Fit:
-    """On the folds that are `used` [F], whose targets add up to `totals`."""
+@partial(compiled, static_argnums=5)
+def solve(
+    kernel: Kernel, root: Array, sums: Sums, used: Array, totals: tuple[Array, Array], size: int
+) -> Fit:
+    """On the folds that are `used` [F], whose targets add up to `totals`.
+
+    Only the first `size` landmarks get weights. The factor is triangular, so their sums are a
+    corner of everyone's.
+    """
+    unused, root = len(root) - size, root[:size, :size]
+    sums = Sums(sums.gram[:, :size, :size], sums.speaker_items, sums.speaker_features[..., :size])
     prior = 1 + _ROUNDING * jnp.diagonal(sums.gram, axis1=1, axis2=2).sum()
     rest = Sums(*(sum(used[fold] * part[fold] for fold in range(len(used))) for part in sums))
     # Given the weights, an effect is a shrunken mean residual, so it can be eliminated.
     shrink = 1 / (rest.speaker_items + 1 / kernel.speaker)[:, None]
     explained = (shrink * rest.speaker_features).T
     gram = rest.gram - explained @ rest.speaker_features + prior * jnp.eye(len(root))
-    moments = solve_triangular(root.T, totals[0], lower=True) - explained @ totals[1]
+    moments = solve_triangular(root.T, totals[0][:size], lower=True) - explained @ totals[1]
     weights = cho_solve((lower_root(gram), True), moments)
     effects = shrink * (totals[1] - rest.speaker_features @ weights)
-    return Fit(solve_triangular(root.T, weights, lower=True, trans="T"), effects)
+    weights = solve_triangular(root.T, weights, lower=True, trans="T")
+    return Fit(jnp.pad(weights, [(0, unused), (0, 0)]), effects)
 
 
 _product = compiled(jnp.matmul)

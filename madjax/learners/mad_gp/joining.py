@@ -27,7 +27,7 @@ def fit_folds(regression: Regression, gold: Gold | None = None) -> list[Fit]:
     targets = [first] * len(folds)
     if _can_join(regression):
         pairs = list(combinations(folds, 2))
-        fits = regression.fit([Lesson(first, pair) for pair in pairs])
+        fits = regression.fit([Lesson(first, pair) for pair in pairs], rough=True)
         without = dict(zip(map(frozenset, pairs), fits, strict=True))
         # A fold's own guesses serve only to judge the annotators, so any fit without it will do.
         without |= {

@@ -1,0 +1,29 @@
+"""Gives each item's rating a prior of its own, from a guess that did not see its ratings."""
+
+import numpy as np
+
+from madjax.aggregation.ratings.plain import Estimates
+
+_LEAST_UNEXPLAINED = 0.05  # of the variance between items
+
+
+def with_guesses(found: Estimates, guesses: np.ndarray) -> Estimates:
+    """`found` rests on one normal prior for all items. That is divided out, and theirs put in.
+
+    Guesses [N] may be on any scale. An item without a rating gets its prior.
+    """
+    rated = ~np.isnan(found.value)
+    centre = found.value[rated].mean()
+    spread = found.value[rated].var() + found.variance[rated].mean() + 1e-12
+    away = np.where(rated, found.value - centre, 0)
+    variance = np.where(rated, found.variance, spread)
+    # An estimate shows only this part of the item's true distance from the centre.
+    shown, guesses = 1 - variance / spread, guesses - guesses[rated].mean()
+    slope = max(away @ guesses, 0) / max(shown @ guesses**2, 1e-12)
+    left = max(spread - slope**2 * guesses[rated].var(), _LEAST_UNEXPLAINED * spread)
+    total = shown * left + variance
+    return found._replace(
+        value=centre + (away * left + slope * guesses * variance) / total,
+        variance=variance * left / total,
+        shared=np.where(rated, found.shared, found.shared[rated].mean()),
+    )
