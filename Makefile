@@ -16,7 +16,7 @@ TABLES = $(BIN)/python -m madjax.experiments.tables $(SWEEP)
 NEEDS_DATA = $(if $(DATA),,$(error set DATA to the folder of public corpora; see docs/corpora.md))
 
 .PHONY: setup peers demo test lint table2 table3 ranking figures ablation tables tables-affects
-.PHONY: bench bench-accelerator bench-aggregation bench-extraction bench-ratings bench-training
+.PHONY: bench bench-accelerator bench-accuracy bench-aggregation bench-extraction bench-ratings bench-training
 .NOTPARALLEL:
 
 setup: $(INSTALLED)
@@ -62,6 +62,10 @@ tables-affects: $(INSTALLED)
 
 bench: $(PEERS) bench-training $(if $(DATA),bench-extraction)
 	$(BIN)/python -m benchmarks.aggregation_speed
+
+# Labels, predictions and shares from votes with features, beside peers.
+bench-accuracy: $(PEERS)
+	$(NEEDS_DATA)$(BIN)/python -m benchmarks.accuracy "$(DATA)"
 
 # Accuracy against gold.
 bench-aggregation: $(PEERS)

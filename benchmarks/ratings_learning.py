@@ -40,7 +40,7 @@ def main() -> None:
     with TemporaryDirectory() as name:
         if flags.only != "speech":
             corpus, source = Path(name, "hazumi"), flags.data / "upstream" / "hazumi1902"
-            _run("convert", "hazumi", source, corpus, "--kind=rating")
+            run_tool("convert", "hazumi", source, corpus, "--kind=rating")
             compare("Hazumi1902", corpus, Reading(), rivals=True)
         if flags.only != "hazumi":
             corpus = speech_corpus(
@@ -59,7 +59,7 @@ def speech_corpus(source: Path, features: Path | None, folder: Path) -> Path:
     if features:
         (folder / "features").symlink_to(features.resolve())
     else:
-        _run("extract", folder, "--streams=speech")
+        run_tool("extract", folder, "--streams=speech")
     return folder
 
 
@@ -105,7 +105,7 @@ def tuned_rivals(values: np.ndarray, target: np.ndarray, test: np.ndarray) -> li
     return predictions
 
 
-def _run(tool: str, *words: object) -> None:
+def run_tool(tool: str, *words: object) -> None:
     command = [sys.executable, "-m", f"madjax.data_tools.{tool}", *map(str, words)]
     subprocess.run(command, check=True, stdout=sys.stderr)
 

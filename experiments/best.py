@@ -8,7 +8,9 @@ from madjax import config as defaults
 def get_config() -> ConfigDict:
     config = defaults.get_config(
         "MAD-GP",
-        defaults.choice("mad_gp", votes=0.5, speakers=True, context=True, own_threshold=0.5),
+        defaults.choice(
+            "mad_gp", votes=0.5, joint=True, speakers=True, context=True, own_threshold=0.5
+        ),
     )
     config.targets = "auto"
     return config

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from madjax import hosts
 from madjax.aggregation import Aggregation, aggregate_questions
 from madjax.aggregation.aggregators import estimate
 from madjax.aggregation.class_result import ClassResult
+from madjax.aggregation.inputs import VoteInput, read_vote_input
 from madjax.aggregation.ratings import RatingResult
 from madjax.answers.gold import Gold
 from madjax.answers.votes import VoteTable, aligned
@@ -23,8 +25,17 @@ from madjax.errors import InputError, some_of
 from madjax.learners.contract import Setting, Training, Utterances
 from madjax.learners.mad_gp.learner import cross_guess
 from madjax.runs.targets import Targets
+from madjax.tables.reading import Sources
 
 log = logging.getLogger(__name__)
+
+
+def aggregate_corpus(
+    corpus: Path | str, *, gold: Sources | None = None, **layout: Any
+) -> Aggregation:
+    """`madjax aggregate CORPUS --features`. The other arguments are those of `aggregate`."""
+    tables, known, _ = read_vote_input(VoteInput(corpus, layout, gold, speaker=None))
+    return aggregate_with_features(Path(corpus), tables, known)
 
 
 def aggregate_with_features(

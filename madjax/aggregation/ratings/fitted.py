@@ -88,7 +88,8 @@ class FittedRatings:
             )
         arrays[:, self.panel.items] = found.value.clip(*self.ends), found.variance, found.shared
         if self.guesses is not None:
-            informed = with_guesses(Estimates(arrays[0], arrays[1], arrays[2], 1), self.guesses)
+            wide = found._replace(value=arrays[0], variance=arrays[1], shared=arrays[2])
+            informed = with_guesses(wide, self.guesses)
             arrays[:] = informed.value.clip(*self.ends), informed.variance, informed.shared
         if self.gold:
             arrays[0, self.gold.item], arrays[1:, self.gold.item] = self.gold.chosen[:, 0], 0

@@ -42,5 +42,6 @@ def calibrate(
         slope**2 * estimates.variance + common,
         unsure[0] + unsure[1] * (estimates.value - guess.mean()) ** 2,
         min(estimates.freedom, freedom + _PRIOR_FREEDOM),
+        common,
     )
     return calibrated, intercept, slope

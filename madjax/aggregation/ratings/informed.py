@@ -14,9 +14,10 @@ def with_guesses(found: Estimates, guesses: np.ndarray) -> Estimates:
     """
     rated = ~np.isnan(found.value)
     centre = found.value[rated].mean()
-    spread = found.value[rated].var() + found.variance[rated].mean() + 1e-12
+    own = found.variance - found.common  # Guesses learn from the raters, and share their errors.
+    spread = found.value[rated].var() + own[rated].mean() + 1e-12
     away = np.where(rated, found.value - centre, 0)
-    variance = np.where(rated, found.variance, spread)
+    variance = np.fmin(own, spread)
     # An estimate shows only this part of the item's true distance from the centre.
     shown, guesses = 1 - variance / spread, guesses - guesses[rated].mean()
     slope = max(away @ guesses, 0) / max(shown @ guesses**2, 1e-12)
@@ -24,6 +25,6 @@ def with_guesses(found: Estimates, guesses: np.ndarray) -> Estimates:
     total = shown * left + variance
     return found._replace(
         value=centre + (away * left + slope * guesses * variance) / total,
-        variance=variance * left / total,
+        variance=variance * left / total + np.fmax(found.variance - variance, found.common),
         shared=np.where(rated, found.shared, found.shared[rated].mean()),
     )

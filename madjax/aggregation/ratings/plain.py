@@ -13,6 +13,7 @@ class Estimates(NamedTuple):
     variance: np.ndarray  # of the error that is the item's own
     shared: np.ndarray  # the variance of an error in the scale, which items have in common
     freedom: float  # the degrees of freedom behind the variances
+    common: float = 0.0  # the part of `variance` that all raters share, which only gold can show
 
     def margin(self) -> np.ndarray:
         """Half of a 95% interval."""

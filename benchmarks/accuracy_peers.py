@@ -1,0 +1,88 @@
+"""The peers of `benchmarks.accuracy`. Cross-validation on training labels picks their settings."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from cleanlab import multiannotator
+from crowdkit.aggregation import DawidSkene, MajorityVote
+from scipy.special import xlogy
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, cross_val_predict
+from sklearn.svm import SVC
+
+_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
+_COSTS = 10 ** np.arange(-3, 0.1, 0.5)  # of logistic regression, on standardised features
+
+
+def by_crowd_kit(votes: pd.DataFrame) -> dict[str, pd.Series]:
+    tasks = votes.set_axis(["task", "worker", "label"], axis="columns")
+    models = {"Majority vote": MajorityVote(), "Dawid-Skene": DawidSkene(100)}
+    return {name: model.fit_predict(tasks).sort_index() for name, model in models.items()}
+
+
+def tuned_svm(values: np.ndarray, labels: pd.Series) -> Any:
+    grid = {"C": [1, 3, 10], "gamma": np.array([0.25, 0.5, 1, 2]) / values.shape[1]}
+    return GridSearchCV(SVC(), grid, cv=_FOLDS).fit(values, labels).best_estimator_
+
+
+def tuned_for_probabilities(values: np.ndarray, labels: pd.Series) -> Any:
+    """A calibrated SVM or logistic regression, whichever has the lower log loss."""
+    searches = [
+        GridSearchCV(model, grid, cv=_FOLDS, scoring="neg_log_loss").fit(values, labels)
+        for model, grid in (
+            (CalibratedClassifierCV(tuned_svm(values, labels), cv=3, ensemble=False), {}),
+            (LogisticRegression(max_iter=500), {"C": _COSTS}),
+        )
+    ]
+    return max(searches, key=lambda search: search.best_score_).best_estimator_
+
+
+def by_cleanlab(votes: pd.DataFrame, values: np.ndarray, model: Any) -> tuple[pd.Series, pd.Index]:
+    """CROWDLAB's labels, and the items in ActiveLab's order. `values` are the sorted items'."""
+    codes, classes = pd.factorize(votes["labels"], sort=True)
+    wide = votes.assign(labels=codes).pivot(index="item", columns="annotator", values="labels")
+    items, wide = wide.index, wide.reset_index(drop=True)
+    labels = multiannotator.get_majority_vote_label(wide, verbose=False)
+    for _ in range(2):  # Its guide retrains the classifier on the improved labels.
+        chances = cross_val_predict(model, values, labels, cv=_FOLDS, method="predict_proba")
+        found = multiannotator.get_label_quality_multiannotator(
+            wide,
+            chances,
+            return_detailed_quality=False,
+            return_annotator_stats=False,
+            verbose=False,
+        )
+        labels = found["label_quality"]["consensus_label"].to_numpy(int)
+    scores, _ = multiannotator.get_active_learning_scores(wide, chances)
+    return pd.Series(classes[labels], items), items[np.argsort(scores, kind="stable")]
+
+
+def cross_entropy(shares: np.ndarray, expected: np.ndarray) -> float:
+    """Of each class's share against the rest, in nats, averaged over items and classes."""
+    expected = expected.clip(1e-6, 1 - 1e-6)
+    return -float(np.mean(xlogy(shares, expected) + xlogy(1 - shares, 1 - expected)))
+
+
+def logistic_shares(
+    values: np.ndarray, shares: np.ndarray, groups: np.ndarray, asked: np.ndarray
+) -> np.ndarray:
+    """Logistic regression on one class's shares [N], with a penalty of its own."""
+
+    def predict(cost: float, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        # An item is a yes and a no, weighted by their shares.
+        weights = np.r_[shares[rows], 1 - shares[rows]]
+        kept, yes = weights > 0, np.arange(len(weights)) < len(rows)
+        if not yes[kept].any():
+            return np.zeros(len(others))
+        model = LogisticRegression(C=cost, max_iter=500)
+        model.fit(values[np.r_[rows, rows][kept]], yes[kept], weights[kept])
+        return model.predict_proba(others)[:, 1]
+
+    folds = list(GroupKFold(5).split(values, groups=groups))
+    losses = [
+        sum(cross_entropy(shares[out], predict(cost, rows, values[out])) for rows, out in folds)
+        for cost in _COSTS[:-1]
+    ]
+    return predict(_COSTS[np.argmin(losses)], np.arange(len(values)), asked)
