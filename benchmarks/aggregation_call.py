@@ -24,7 +24,7 @@ def madjax(frame: pd.DataFrame, method: str, rounds: int) -> tuple[list[float], 
     from madjax.aggregation import Stopping, aggregate
 
     jax.config.update("jax_enable_compilation_cache", False)
-    found: dict[str, pd.Series | pd.DataFrame] = {}
+    found: dict[str, Any] = {}
 
     def call() -> None:
         result = aggregate(frame, method, stopping=Stopping(rounds, 0.0) if rounds else None)

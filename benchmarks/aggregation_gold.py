@@ -191,13 +191,13 @@ def _against_peers(folder: Path, peer: str) -> list[pd.DataFrame]:
                 rows[name, method] = scores.single_label_scores(chances, gold)
     if not rows:
         return []
-    table = pd.DataFrame(rows).T
-    means = table.groupby(level=1, sort=False).mean()
-    totals = table.groupby(level=1, sort=False).sum()
+    by_set = pd.DataFrame(rows).T
+    means = by_set.groupby(level=1, sort=False).mean()
+    totals = by_set.groupby(level=1, sort=False).sum()
     means["Above .99"] = totals["Above .99"] / totals["Items"]
     means["Of those, wrong"] = totals["Of those, wrong"] / totals["Above .99"]
     del means["Items"]
-    return [table["Accuracy"].unstack(sort=False), means]
+    return [by_set["Accuracy"].unstack(sort=False), means]
 
 
 @cache
@@ -218,7 +218,7 @@ def _evidence(folder: Path, name: str) -> tuple[auto.Evidence, Gold]:
     )
     model, count, missed = (term[rows].astype(float) for term in found[:3])
     known = Gold(np.arange(len(rows)), gold.chosen[:, classes])
-    return found._replace(model=model, count=count, missed=missed), known
+    return found._replace(model=model, counted=count, missed=missed), known
 
 
 @cache

@@ -14,6 +14,7 @@ _SHARED_DOUBT = 0.4
 _LEAST_VOTES = 10  # on fewer, nobody is flagged
 _SURE = 2.5  # standard errors
 _CONSTANT = 0.1  # of the variation that the annotator's items called for
+_LEAST_VARIATION = 0.75  # in items; on items that are all alike, a constant answer is perfect
 _POOR = 1 / 3  # of the usual quality
 
 
@@ -45,7 +46,7 @@ class Record(NamedTuple):
 
     sensitivity: Rate
     specificity: Rate
-    quality: np.ndarray  # NaN where nothing can check the annotator's votes
+    quality: np.ndarray  # NaN where the checked items are none, or all alike
     constant: np.ndarray
     random: np.ndarray
     contrary: np.ndarray
@@ -118,6 +119,7 @@ def _quality_and_flags(
     spread = called_for.sum(1)
     slope = ratio((ratio(true[:, 1], votes) - said * due).sum(1), spread - 1e-9)
     votes = votes.sum(1)
+    slope[votes * spread < _LEAST_VARIATION] = np.nan
     # Exclusive classes move together: with two, each repeats the other.
     error = ratio(np.sqrt((1 + exclusive) * ratio((varied * called_for).sum(1), votes)), spread)
     weights = np.nan_to_num(votes * slope.clip(0))

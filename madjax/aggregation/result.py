@@ -69,7 +69,7 @@ class Aggregation:
         if len(tables) == 1:
             return tables[0]
         named = [
-            table.rename(columns={c: f"{c}[{question.name}]" for c in table if "[" not in c})
+            table.rename(columns={c: f"{c}[{question.name}]" for c in table if "[" not in str(c)})
             for table, question in zip(tables, self.questions, strict=True)
         ]
         return pd.concat([_overall(tables), *named], axis="columns")

@@ -55,6 +55,14 @@ def test_votes_that_nothing_can_check_give_no_rates_and_no_estimate():
     assert not result.annotators["flags"].any() and "wrong" not in str(result)
 
 
+def test_items_that_are_all_alike_say_nothing_of_quality():
+    rows = [(i, who, "x") for i in range(20) for who in "ab"]
+    rows += [(20 + i, who, "xyz"[i % 3]) for i in range(20) for who in "cd"]
+    table = aggregate(frame_of(*rows)).annotators
+    assert table["quality"].isna().tolist() == [True, True, False, False]
+    assert not table["flags"].any()
+
+
 def test_alpha_is_undefined_without_variation_or_overlap():
     frame = frame_of(("u", "a", "joy"), ("u", "b", ""))
     row = aggregate(frame, "vote", classes=["joy", "sad"]).agreement.loc["sad"]

@@ -25,7 +25,7 @@ _LEAST_SKILL, _SKILL_POWER = 0.02, 1.5  # a vote's weight in the count
 
 class Pooling(NamedTuple):
     model: float
-    count: float
+    counted: float
     missed: float  # annotators overlook labels more often than they invent them
 
 
@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
     """Terms of the log-probabilities [N, K], or for multi-label data of the log-odds."""
 
     model: np.ndarray
-    count: np.ndarray
+    counted: np.ndarray
     missed: np.ndarray  # [N, 1]
     misleading: float  # the share of single-label items on which the votes say nothing
     exclusive: bool
@@ -50,7 +50,7 @@ def auto(problem: Problem, stopping: Stopping, hint: Hint | None = None) -> tupl
 
 
 def pool(evidence: Evidence, weights: Pooling) -> np.ndarray:
-    scores = weights.model * evidence.model + weights.count * evidence.count
+    scores = weights.model * evidence.model + weights.counted * evidence.counted
     if evidence.exclusive:
         chances = (1 - evidence.misleading) * special.softmax(scores, 1)
         return chances + evidence.misleading / scores.shape[1]
