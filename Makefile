@@ -66,6 +66,7 @@ bench: $(PEERS) bench-training $(if $(DATA),bench-extraction)
 # Labels, predictions and shares from votes with features, beside peers.
 bench-accuracy: $(PEERS)
 	$(NEEDS_DATA)$(BIN)/python -m benchmarks.accuracy "$(DATA)"
+	$(BIN)/python -m benchmarks.accuracy_speech "$(DATA)"
 
 # Accuracy against gold.
 bench-aggregation: $(PEERS)

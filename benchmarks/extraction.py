@@ -62,6 +62,7 @@ def time_speech(source: Path, corpus: Path, count: int, turns: int) -> None:
     paths = [source.resolve() / name for name in table["audio"]]
     table = table.assign(audio=list(map(str, paths)))
     settings = get_extraction_config().speech.to_dict()
+    settings |= {"encoder": "openai/whisper-tiny", "layers": False}  # The peer's work, and no more.
     readers = {"speech": load_reader("speech", settings)}
     peer = extraction_torch.Peer(settings["encoder"], settings["frame_rate"])
 

@@ -106,7 +106,14 @@ def encode(
     names = choose_streams(corpus, utterances, streams, known)
     if like:
         trained = _prepare_like(like, corpus, utterances)
-        names, known = [name for name in names if name in trained], known | trained
+        names = [name for name in names if name in trained]
+        # A stream that holds more layers than the run read need not lose them.
+        known |= {
+            name: learned._replace(layers=known[name].layers)
+            if name in known and known[name].serves(learned)
+            else learned
+            for name, learned in trained.items()
+        }
         if not names:
             raise InputError(f"{like}: was trained on no stream that {corpus} can give")
     for field in overrides:

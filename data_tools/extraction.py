@@ -87,8 +87,9 @@ class _Ledger:
             self.faults[target] = str(result)
             self.forget(target)  # The input changed, so its old features are wrong.
         else:
-            self._writers[target.stream].add(target.item, result.frames, str(source), content)
-            self._counts[target.stream][target.item] = len(result.frames), result.faceless
+            frames, layers = result.features
+            self._writers[target.stream].add(target.item, frames, str(source), content, layers)
+            self._counts[target.stream][target.item] = len(frames), result.faceless
             self._silent[target.stream] += [target.item] * result.silent
 
     def report(self, name: str, wanted: int, identity: store.Encoder) -> None:

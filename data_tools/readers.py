@@ -9,14 +9,14 @@ import numpy as np
 
 from madjax.corpus.utterances import Segment, Source, Text
 from madjax.data_tools import media
-from madjax.data_tools.encoders import Encoder
+from madjax.data_tools.encoders import Encoder, Features, joined
 from madjax.errors import InputError
 
 _TEXTS_PER_CALL, _PICTURES_PER_CALL = 1024, 32
 
 
 class Encoded(NamedTuple):
-    frames: np.ndarray
+    features: Features
     faceless: int = 0  # how many are of the whole picture, for want of a face
     silent: bool = False
 
@@ -46,9 +46,9 @@ class Reader(NamedTuple):
 def load_reader(kind: str, settings: Mapping[str, Any]) -> Reader:
     """Imports only the libraries that this kind of stream needs."""
     if kind == "speech":
-        from madjax.data_tools.encoders.whisper import Whisper
+        from madjax.data_tools.encoders.speech import SpeechEncoder
 
-        return Reader(Whisper(**settings), _encode_sound)
+        return Reader(SpeechEncoder(**settings), _encode_sound)
     if kind == "video":
         from madjax.data_tools.encoders.images import ImageEncoder
 
@@ -82,14 +82,14 @@ def _encode_pictures(encoder: Encoder, path: Path, segments: Sequence[Segment]) 
 
     rate, crop_faces = (encoder.identity.settings[name] for name in ("frame_rate", "crop_faces"))
     waiting: dict[Segment, list[np.ndarray]] = defaultdict(list)
-    frames: dict[Segment, list[np.ndarray]] = defaultdict(list)
+    encoded: dict[Segment, list[Features]] = defaultdict(list)
     faceless: Counter[Segment] = Counter()
     for segment, crops, last, fault in cut_pictures(path, segments, rate, SIZE, bool(crop_faces)):
         waiting[segment] += [crop.pixels for crop in crops]
         faceless[segment] += sum(not crop.is_face for crop in crops) if crop_faces else 0
         if len(waiting[segment]) >= (1 if last else _PICTURES_PER_CALL):
-            frames[segment] += encoder([np.stack(waiting.pop(segment))])
+            encoded[segment] += encoder([np.stack(waiting.pop(segment))])
         if last:
-            if not (parts := frames.pop(segment, [])) and not fault:
+            if not (parts := encoded.pop(segment, [])) and not fault:
                 fault = InputError(f"{path}: has no picture from {segment.start or 0:g} s on")
-            yield segment, fault or Encoded(np.concatenate(parts), faceless[segment])
+            yield segment, fault or Encoded(joined(parts), faceless[segment])

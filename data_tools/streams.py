@@ -23,7 +23,7 @@ KINDS = {"speech": "speech", "video": "video", "listener_video": "video", "text"
 
 def get_extraction_config() -> ConfigDict:
     config = ConfigDict()
-    config.speech = {"encoder": "openai/whisper-tiny", "frame_rate": 5.0}
+    config.speech = {"encoder": "openai/whisper-base", "frame_rate": 5.0}
     config.video = {
         "encoder": "timm/mobilenetv3_small_100.lamb_in1k",
         "frame_rate": 5.0,
@@ -32,6 +32,8 @@ def get_extraction_config() -> ConfigDict:
     config.text = {"encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
     for kind in config:
         config[kind].precision = ""  # float32 on a CPU and bfloat16 elsewhere, unless JAX is told
+        config[kind].depth = 0  # the layer at which to stop; 0 for the last
+        config[kind].layers = True  # whether to keep summaries of several layers
     return config.lock()
 
 
@@ -81,6 +83,7 @@ def stream_settings(
     config, kind = get_extraction_config(), KINDS[name]
     for other in (*known, name):
         if KINDS.get(other) == kind and other in known and known[other].weights:
-            config[kind].update(known[other].settings, encoder=known[other].name)
-            config[kind].precision = precision or known[other].precision
+            made = known[other]
+            config[kind].update({"depth": 0} | made.settings, encoder=made.name)
+            config[kind].update(precision=precision or made.precision, layers=bool(made.layers))
     return override(config, overrides)[kind].to_dict()

@@ -26,14 +26,29 @@ class Frames(Protocol):
 
 
 class Ragged(NamedTuple):
-    """One stream: item i is `values[start[i] : start[i] + length[i]]`, and may be empty."""
+    """One stream: item i is `values[start[i] : start[i] + length[i]]`, and may be empty.
+
+    Summaries of the encoder's layers may follow an item's frames, as float16 in the next rows.
+    """
 
     values: Frames
     start: np.ndarray  # [N]
     length: np.ndarray  # [N]
+    layer_widths: tuple[int, ...] = ()
 
     def item(self, index: int) -> np.ndarray:
         return self.values[self.start[index] : self.start[index] + self.length[index]]
+
+    def layers(self, index: int) -> np.ndarray:
+        """The summaries of an item that has frames, side by side."""
+        first, size = self.start[index] + self.length[index], sum(self.layer_widths)
+        rows = self.values[first : first + layer_rows(size, self.values.shape[1])]
+        return rows.ravel().view("<f2")[:size]
+
+
+def layer_rows(size: int, width: int) -> int:
+    """The rows of float32 that hold so many float16 numbers."""
+    return -(-size // (2 * width))
 
 
 class Context(NamedTuple):

@@ -11,10 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from madjax.data_tools.encoders import transformer
-from madjax.data_tools.encoders.pretrained import Pretrained, flax_layer
+from madjax.data_tools.encoders.pretrained import Pretrained, flax_layer, spaced
 from madjax.errors import InputError
 
 KINDS = ("dinov2",)
+_MOST_LAYERS = 2  # in float16 they take the room of one frame
 _NAMES = {
     "query": "encoder.layer.{}.attention.attention.query",
     "key": "encoder.layer.{}.attention.attention.key",
@@ -28,22 +29,27 @@ _NAMES = {
 
 
 def dinov2(shape: transformer.Shape, params: Any, pictures: jax.Array) -> jax.Array:
+    """A row for each picture: its class token, then the mean of its patches in some layers."""
     side = params["patches"]["kernel"].shape[:2]
     conv = nn.Conv(shape.width, side, side, "VALID", dtype=shape.dtype)
     patches = jnp.asarray(conv.apply({"params": params["patches"]}, pictures))
     # The class token's own value is part of the first position.
     x = jnp.pad(patches.reshape(len(pictures), -1, shape.width), ((0, 0), (1, 0), (0, 0)))
     x = x + params["positions"]
-    x = transformer.transform(shape, params["layers"], x, np.ones(x.shape[:2], bool))
-    return transformer.normalise(shape, params["norm"], x[:, 0])
+    states = transformer.transform(shape, params["layers"], x, np.ones(x.shape[:2], bool))
+    is_patch, kept = np.arange(x.shape[1])[None] > 0, spaced(len(params["layers"]), _MOST_LAYERS)
+    means = [transformer.moments(states[number], is_patch)[0] for number in kept]
+    return jnp.hstack([transformer.normalise(shape, params["norm"], states[-1][:, 0]), *means])
 
 
-def load(model: Pretrained, size: int, dtype: Any) -> tuple[Callable[..., Any], Any, int]:
-    """The network for pictures of that size, its parameters and its width."""
+def load(
+    model: Pretrained, size: int, depth: int, dtype: Any
+) -> tuple[Callable[..., Any], Any, list[int]]:
+    """The network for pictures of that size, its parameters and the widths of a row's parts."""
     config, tensors = model.config, model.tensors
     if config["use_swiglu_ffn"]:
         raise InputError(f"{model.name}: madjax runs DINOv2 small, base and large, and not giant")
-    width, depth = config["hidden_size"], config["num_hidden_layers"]
+    width = config["hidden_size"]
     heads, hidden = config["num_attention_heads"], int(width * config["mlp_ratio"])
     shape = transformer.Shape(width, heads, hidden, config["layer_norm_eps"], True, dtype)
     layers = transformer.layer_params(tensors, _NAMES, depth)
@@ -59,7 +65,7 @@ def load(model: Pretrained, size: int, dtype: Any) -> tuple[Callable[..., Any], 
         "layers": layers,
         "norm": flax_layer(tensors, "layernorm"),
     }
-    return partial(dinov2, shape), params, width
+    return partial(dinov2, shape), params, [width] * (1 + len(spaced(depth, _MOST_LAYERS)))
 
 
 def _resized(grid: np.ndarray, side: int) -> np.ndarray:

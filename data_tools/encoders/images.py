@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from madjax.corpus import store
-from madjax.data_tools.encoders import dinov2, mobilenet, pretrained
+from madjax.data_tools.encoders import Features, by_input, dinov2, mobilenet, pretrained
 from madjax.errors import InputError
 
 SIZE = 224
@@ -19,7 +19,13 @@ class ImageEncoder:
     """Takes RGB bytes [time, SIZE, SIZE, 3], chosen by `frame_rate` and `crop_faces`."""
 
     def __init__(
-        self, encoder: str, frame_rate: float, crop_faces: bool, precision: str = ""
+        self,
+        encoder: str,
+        frame_rate: float,
+        crop_faces: bool,
+        precision: str = "",
+        depth: int = 0,
+        layers: bool = True,
     ) -> None:
         if not 0 < frame_rate <= _MOST_FRAMES_A_SECOND:
             raise InputError(
@@ -27,11 +33,13 @@ class ImageEncoder:
             )
         precision = pretrained.choose_precision(precision)
         families = {kind: family for family in (mobilenet, dinov2) for kind in family.KINDS}
-        model = pretrained.load_pretrained(encoder, list(families))
+        model = pretrained.load_pretrained(encoder, dict.fromkeys(families, ""))
+        depth, stop = pretrained.choose_depth(model, depth)
         family = families[pretrained.model_kind(model.config)]
-        network, params, self.width = family.load(model, SIZE, precision)
-        settings = {"frame_rate": frame_rate, "crop_faces": crop_faces}
-        self.identity = store.Encoder(model.name, model.digest, settings, precision)
+        network, params, (self.width, *widths) = family.load(model, SIZE, depth, precision)
+        widths = widths if layers else []
+        settings = {"frame_rate": frame_rate, "crop_faces": crop_faces} | stop
+        self.identity = store.Encoder(model.name, model.digest, settings, precision, widths)
         self.forward = pretrained.at_precision(
             precision, lambda params, pixels: network(params, _standardised(pixels))
         )
@@ -39,12 +47,13 @@ class ImageEncoder:
         # One picture's maps fit a CPU's cache.
         self.batch = 16 if pretrained.on_accelerator() else 1
 
-    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def __call__(self, inputs: Sequence[np.ndarray]) -> list[Features]:
         pictures = np.concatenate(inputs)
         padded = np.pad(pictures, [(0, -len(pictures) % self.batch), (0, 0), (0, 0), (0, 0)])
         batches = padded.reshape(-1, self.batch, *pictures.shape[1:])
-        frames = np.concatenate([self.forward(self.params, batch) for batch in batches])
-        return np.split(frames, np.cumsum([len(pictures) for pictures in inputs]))[:-1]
+        rows = np.concatenate([self.forward(self.params, batch) for batch in batches])
+        kept = rows[:, : self.width + sum(self.identity.layers)]
+        return by_input(kept, self.width, list(map(len, inputs)))
 
 
 @jax.jit

@@ -14,6 +14,7 @@ KINDS = ("mobilenetv3_small_100",)
 _STAGE_STRIDES = (2, 2, 2, 1, 2)
 _RELU_STAGES = 2
 _BLOCKS = ((0, 0), (1, 0), (1, 1), (2, 0), (2, 1), (2, 2), (3, 0), (3, 1), (4, 0), (4, 1), (4, 2))
+_KEPT_BLOCKS = ((1, 1), (3, 1), (4, 2))  # the last at each of the three smallest sizes of map
 _NORM_EPSILON = 1e-5
 
 
@@ -54,20 +55,28 @@ class Block(nn.Module):
 
 
 class MobileNet(nn.Module):
+    """A row for each picture: the last map's mean, then some earlier maps' means and deviations."""
+
     dtype: Any
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         x = nn.hard_swish(Convolution(self.dtype, 2, name="stem")(x))
+        moments = []
         for stage, number in _BLOCKS:
             stride = 1 if number else _STAGE_STRIDES[stage]
             activation = nn.relu if stage < _RELU_STAGES else nn.hard_swish
             x = Block(self.dtype, stride, activation, name=f"blocks.{stage}.{number}")(x)
-        return nn.hard_swish(Convolution(self.dtype, name="last")(x)).mean(axis=(1, 2))
+            if (stage, number) in _KEPT_BLOCKS:
+                moments += [x.mean(axis=(1, 2)), x.std(axis=(1, 2))]
+        last = nn.hard_swish(Convolution(self.dtype, name="last")(x))
+        return jnp.hstack([last.mean(axis=(1, 2)), *moments])
 
 
-def load(model: Pretrained, size: int, dtype: Any) -> tuple[Callable[..., Any], Any, int]:
-    """The network, its parameters and its width."""
+def load(
+    model: Pretrained, size: int, depth: int, dtype: Any
+) -> tuple[Callable[..., Any], Any, list[int]]:
+    """The network, its parameters and the widths of a row's parts."""
     tensors = model.tensors
     params: dict[str, Any] = {
         "stem": _folded(tensors, "conv_stem", "bn1"),
@@ -85,7 +94,8 @@ def load(model: Pretrained, size: int, dtype: Any) -> tuple[Callable[..., Any], 
         if f"{name}.se.conv_reduce.weight" in tensors:
             params[name]["squeeze"] = flax_layer(tensors, f"{name}.se.conv_reduce")
             params[name]["excite"] = flax_layer(tensors, f"{name}.se.conv_expand")
-    return jax.jit(MobileNet(dtype).apply), {"params": params}, len(params["last"]["bias"])
+    kept = [2 * len(params[f"blocks.{s}.{n}"]["project"]["bias"]) for s, n in _KEPT_BLOCKS]
+    return jax.jit(MobileNet(dtype).apply), {"params": params}, [len(params["last"]["bias"]), *kept]
 
 
 def _folded(tensors: Tensors, convolution: str, norm: str) -> Tensors:

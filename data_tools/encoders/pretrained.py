@@ -1,7 +1,7 @@
 """Finds a pretrained model by hub name or folder, and reads its weights."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,12 +25,10 @@ class Pretrained(NamedTuple):
     digest: str  # of the tensors, so that it is the same wherever they came from
 
 
-def load_pretrained(
-    name: str, kinds: Sequence[str], part: str = "", files: Sequence[str] = ()
-) -> Pretrained:
-    """Reads the tensors whose names contain `part`, named by what follows it.
+def load_pretrained(name: str, kinds: Mapping[str, str], files: Sequence[str] = ()) -> Pretrained:
+    """Reads the tensors whose names contain the text that `kinds` gives, named by what follows it.
 
-    A model that is none of `kinds` is refused before its weights are downloaded.
+    A model of another kind is refused before its weights are downloaded.
     """
     config_file = _locate(name, ["config.json"]) / "config.json"
     if not config_file.is_file():
@@ -39,7 +37,7 @@ def load_pretrained(
     if (kind := model_kind(config)) not in kinds:
         raise InputError(f"{name}: is a {kind} model, and this stream takes {' or '.join(kinds)}")
     folder = _locate(name, ["config.json", "model.safetensors", "model-*.safetensors", *files])
-    tensors = {}
+    tensors, part = {}, kinds[kind]
     for path in sorted(folder.glob("model*.safetensors")):
         try:
             with safetensors.safe_open(path, "numpy") as file:
@@ -57,9 +55,23 @@ def load_pretrained(
     return Pretrained(name, folder, config, tensors, digest.hexdigest())
 
 
-def model_kind(config: dict[str, Any]) -> str | None:
+def model_kind(config: dict[str, Any]) -> str:
     """transformers and timm each have their own word for it."""
-    return config.get("model_type", config.get("architecture"))
+    return str(config.get("model_type", config.get("architecture")))
+
+
+def choose_depth(model: Pretrained, depth: int) -> tuple[int, dict[str, float]]:
+    """How many layers to run, and the setting that records an early stop."""
+    whole = model.config.get("encoder_layers", model.config.get("num_hidden_layers", 0))
+    if not 0 <= depth <= whole:
+        choice = f"from 1 to {whole}, or 0 for all layers" if whole else "0: it cannot stop early"
+        raise InputError(f"{model.name}: the depth is {depth}, and must be {choice}")
+    return depth or whole, {"depth": depth} if 0 < depth < whole else {}
+
+
+def spaced(depth: int, most: int) -> list[int]:
+    """Evenly spaced layers, counted from 1, that end with the last."""
+    return sorted({-(-depth * step // most) for step in range(1, most + 1)})
 
 
 def flax_layer(tensors: Tensors, name: str) -> Tensors:
@@ -90,10 +102,10 @@ def choose_precision(stated: str) -> str:
     return stated or asked_precision() or ("bfloat16" if on_accelerator() else "float32")
 
 
-def at_precision(precision: str, network: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
+def at_precision(precision: str, network: Callable[..., Any]) -> Callable[..., Any]:
     """Unless they are told otherwise, accelerators round the factors of float32 products too."""
 
-    def forward(*arguments: Any) -> jax.Array:
+    def forward(*arguments: Any) -> Any:
         with jax.default_matmul_precision(precision):
             return network(*arguments)
 

@@ -1,4 +1,4 @@
-"""The stack of transformer layers that Whisper, BERT and DINOv2 share."""
+"""The stack of transformer layers that the speech and text encoders and DINOv2 share."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -25,7 +25,7 @@ class Layer(nn.Module):
     shape: Shape
 
     @nn.compact
-    def __call__(self, x: jax.Array, present: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, present: jax.Array, bias: jax.Array | None) -> jax.Array:
         dense = partial(nn.Dense, dtype=self.shape.dtype)
 
         def attention(x: jax.Array) -> jax.Array:
@@ -33,7 +33,8 @@ class Layer(nn.Module):
                 dense(self.shape.width, name=name)(x).reshape(*x.shape[:2], self.shape.heads, -1)
                 for name in ("query", "key", "value")
             )
-            mixed = jax.nn.dot_product_attention(query, key, value, mask=present[:, None, None])
+            gated = None if bias is None else self._gate(x) * bias
+            mixed = jax.nn.dot_product_attention(query, key, value, gated, present[:, None, None])
             return dense(self.shape.width, name="mix")(mixed.reshape(x.shape))
 
         def feed_forward(x: jax.Array) -> jax.Array:
@@ -45,15 +46,35 @@ class Layer(nn.Module):
             x = x + branch(norm(x)) if self.shape.norm_first else norm(x + branch(x))
         return x
 
+    def _gate(self, x: jax.Array) -> jax.Array:
+        """WavLM lets each query scale the bias of its relative positions: [rows, heads, T, 1]."""
+        by_head = x.reshape(*x.shape[:2], self.shape.heads, -1).swapaxes(1, 2)
+        sums = nn.Dense(8, name="gate")(by_head).reshape(*by_head.shape[:3], 2, 4).sum(axis=-1)
+        update, reset = jnp.split(nn.sigmoid(sums), 2, axis=-1)
+        return update * (reset * self.get_variable("params", "gate_scale") - 1) + 2
 
-def transform(shape: Shape, layers: Sequence[Any], x: jax.Array, present: Array) -> jax.Array:
-    """Runs [rows, T, width] through the layers. `present` is [rows, T].
+
+def transform(
+    shape: Shape, layers: Sequence[Any], x: jax.Array, present: Array, bias: jax.Array | None = None
+) -> list[jax.Array]:
+    """The states [rows, T, width]: `x`, and what each layer makes of it. `present` is [rows, T].
 
     One program serves every layer. Scanning over stacked weights would copy them on each call.
     """
+    states = [x]
     for params in layers:
-        x = _apply_layer(shape, params, x, present)
-    return x
+        states.append(_apply_layer(shape, params, states[-1], present, bias))
+    return states
+
+
+@jax.jit
+def moments(state: jax.Array, present: Array) -> jax.Array:
+    """Each feature's mean and deviation along T, [2, rows, width].
+
+    Every frame is standardised first, as the next layer would, so that a few cannot outweigh all.
+    """
+    x, real = jax.nn.standardize(state, algorithm="stable"), present[..., None]
+    return jnp.stack([x.mean(axis=1, where=real), x.std(axis=1, where=real)])
 
 
 @partial(jax.jit, static_argnames="shape")
@@ -76,8 +97,8 @@ def layer_params(
 
 
 @partial(jax.jit, static_argnames="shape")
-def _apply_layer(shape: Shape, params: Any, x: jax.Array, present: jax.Array) -> jax.Array:
-    return jnp.asarray(Layer(shape).apply({"params": params}, x, present))
+def _apply_layer(shape: Shape, params: Any, *inputs: jax.Array | None) -> jax.Array:
+    return jnp.asarray(Layer(shape).apply({"params": params}, *inputs))
 
 
 def _layer_norm(shape: Shape, name: str | None = None) -> nn.LayerNorm:

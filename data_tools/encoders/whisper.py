@@ -1,7 +1,6 @@
 """Whisper's encoder (Radford et al., 2022), run on a clip's own length and not on 30 seconds."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,18 +10,14 @@ import jax.numpy as jnp
 import librosa
 import numpy as np
 
-from madjax.corpus import store
 from madjax.data_tools.audio import SAMPLE_RATE
-from madjax.data_tools.encoders import pretrained, transformer
-from madjax.errors import InputError
+from madjax.data_tools.encoders import transformer
+from madjax.data_tools.encoders.pretrained import Pretrained, flax_layer
+from madjax.data_tools.encoders.sound import Network, bucket
 from madjax.types import Array
 
-NATIVE_RATE = 50  # frames a second
+KINDS = {"whisper": "encoder."}
 _WINDOW, _HOP = 400, 160  # samples
-_SHORTEST = SAMPLE_RATE // 10
-_LONGEST = 30 * SAMPLE_RATE
-# Clips are masked to the next of these frame counts, each of which compiles once.
-_BUCKETS = (32, 64, *range(96, 256, 16), *range(256, 512, 32), *range(512, 1500, 128), 1500)
 _NAMES = {
     "query": "layers.{}.self_attn.q_proj",
     "key": "layers.{}.self_attn.k_proj",
@@ -35,63 +30,35 @@ _NAMES = {
 }
 
 
-def whisper(shape: transformer.Shape, params: Any, samples: Array, length: int) -> jax.Array:
-    """Encodes padded samples into [1, T, width]. The first `length` of 2 T spectra are real."""
+def whisper(
+    shape: transformer.Shape, params: Any, samples: Array, length: int
+) -> tuple[jax.Array, list[jax.Array]]:
+    """The output and the states, each [1, T, width]. The first `length` of 2 T spectra are real."""
     x, present = _embed(shape, params["front"], samples, length)
-    x = transformer.transform(shape, params["layers"], x, present)
-    return transformer.normalise(shape, params["norm"], x)
+    states = transformer.transform(shape, params["layers"], x, present)
+    return transformer.normalise(shape, params["norm"], states[-1]), states
 
 
-class Whisper:
-    """Turns 16 kHz samples into `frame_rate` frames a second."""
+def load(model: Pretrained, depth: int, dtype: Any) -> Network:
+    config, tensors = model.config, model.tensors
+    sizes = config["d_model"], config["encoder_attention_heads"], config["encoder_ffn_dim"]
+    shape = transformer.Shape(*sizes, epsilon=1e-5, norm_first=True, dtype=dtype)
+    bands = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=_WINDOW, n_mels=config["num_mel_bins"])
+    front = {name: flax_layer(tensors, name) for name in ("conv1", "conv2")}
+    params = {
+        "front": {**front, "bands": bands.T, "positions": tensors["embed_positions.weight"]},
+        "layers": transformer.layer_params(tensors, _NAMES, depth),
+        "norm": flax_layer(tensors, "layer_norm"),
+    }
+    return Network(partial(whisper, shape), params, shape.width, _prepare, model.digest)
 
-    def __init__(self, encoder: str, frame_rate: float, precision: str = "") -> None:
-        if not 0 < frame_rate <= NATIVE_RATE:
-            raise InputError(f"the speech frame rate must be above 0 and at most {NATIVE_RATE}")
-        precision = pretrained.choose_precision(precision)
-        model = pretrained.load_pretrained(encoder, ["whisper"], "encoder.")
-        config, tensors, settings = model.config, model.tensors, {"frame_rate": frame_rate}
-        self.identity = store.Encoder(model.name, model.digest, settings, precision)
-        self.width: int = config["d_model"]
-        shape = transformer.Shape(
-            self.width,
-            config["encoder_attention_heads"],
-            config["encoder_ffn_dim"],
-            epsilon=1e-5,
-            norm_first=True,
-            dtype=precision,
-        )
-        bands = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=_WINDOW, n_mels=config["num_mel_bins"])
-        front = {name: pretrained.flax_layer(tensors, name) for name in ("conv1", "conv2")}
-        params = {
-            "front": {**front, "bands": bands.T, "positions": tensors["embed_positions.weight"]},
-            "layers": transformer.layer_params(tensors, _NAMES, config["encoder_layers"]),
-            "norm": pretrained.flax_layer(tensors, "layer_norm"),
-        }
-        self.forward = pretrained.at_precision(precision, partial(whisper, shape))
-        self.params = jax.device_put(params)
 
-    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [self._encode_clip(samples) for samples in inputs]
-
-    def _encode_clip(self, samples: np.ndarray) -> np.ndarray:
-        """A clip under 0.1 s is padded with silence; one over 30 s is encoded in equal windows."""
-        samples = np.pad(samples, (0, max(_SHORTEST - len(samples), 0)))
-        windows = np.array_split(samples, math.ceil(len(samples) / _LONGEST))
-        frames = np.concatenate([self._encode_window(window) for window in windows])
-        output = np.floor(
-            np.arange(len(frames)) * self.identity.settings["frame_rate"] / NATIVE_RATE
-        )
-        _, first, count = np.unique(output, return_index=True, return_counts=True)
-        return np.add.reduceat(frames, first) / count[:, None].astype(np.float32)
-
-    def _encode_window(self, samples: np.ndarray) -> np.ndarray:
-        mel_frames = len(samples) // _HOP
-        frames = math.ceil(mel_frames / 2)
-        bucket = next(size for size in _BUCKETS if size >= frames)
-        centred = np.pad(samples.astype(np.float32), _WINDOW // 2, "reflect")
-        padded = librosa.util.fix_length(centred, size=2 * bucket * _HOP + _WINDOW)
-        return np.asarray(self.forward(self.params, padded, mel_frames))[0, :frames]
+def _prepare(samples: np.ndarray) -> tuple[np.ndarray, int, int]:
+    spectra = len(samples) // _HOP
+    frames = math.ceil(spectra / 2)
+    centred = np.pad(samples, _WINDOW // 2, "reflect")
+    size = 2 * bucket(frames) * _HOP + _WINDOW
+    return librosa.util.fix_length(centred, size=size), spectra, frames
 
 
 @partial(jax.jit, static_argnames="shape")

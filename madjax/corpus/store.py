@@ -16,39 +16,22 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from madjax.corpus.encoder import Encoder
 from madjax.corpus.frames import DTYPE, StoredFrames
 from madjax.errors import InputError
 from madjax.files import naming_failures, read_json, sole_writer, write_json
-from madjax.types import Ragged
+from madjax.types import Ragged, layer_rows
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST, _INDEX, _VALUES = "stream.json", "index.jsonl", "values.f32"
 _ITEMS_PER_COMMIT = 64
 _MOST_WASTE = 0.1  # the share of the values file that replaced frames may take
 
 
-class Encoder(NamedTuple):
-    """What made a stream. Features are comparable only if all but the names are equal."""
-
-    name: str
-    weights: str  # a digest of them, so that a hub name and a folder can be the same encoder
-    settings: dict[str, float]
-    precision: str = "float32"  # of its matrix products; version 1 does not say
-
-    def matches(self, other: "Encoder") -> bool:
-        return (self.weights or self.name, *self[2:]) == (other.weights or other.name, *other[2:])
-
-    def __str__(self) -> str:
-        details = [f"weights {self.weights[:8]}"] if self.weights else []
-        details += [f"{name} {value:g}" for name, value in self.settings.items()]
-        details += [self.precision] if self.precision != "float32" else []
-        return self.name + (f" ({', '.join(details)})" if details else "")
-
-
 class Entry(NamedTuple):
     start: int
     length: int
-    checksum: int  # CRC-32 of the frames
+    checksum: int  # CRC-32 of the frames, and of the layers' summaries after them
     segment: str = ""  # the text or part of a recording; empty for the user's own arrays
     content: str = ""  # a digest of that recording
 
@@ -61,6 +44,11 @@ class Stream(NamedTuple):
     width: int
     complete: bool  # False from the start of an extraction to its end, or if the index changed
     entries: dict[str, Entry]
+
+    def rows(self, entry: Entry) -> slice:
+        """Those of an item's frames and summaries."""
+        more = layer_rows(sum(self.encoder.layers), self.width) if entry.length else 0
+        return slice(entry.start, entry.start + entry.length + more)
 
 
 def stream_folder(corpus: Path, name: str) -> Path:
@@ -99,33 +87,29 @@ def read_items(stream: Stream, items: Sequence[str], checked: slice = slice(None
     values = StoredFrames(stream.folder / _VALUES, stream.width)
     entries = [stream.entries.get(item, Entry(0, 0, 0)) for item in items]
     for item, entry in zip(items[checked], entries[checked], strict=True):
-        if not _is_intact(values, entry):
-            _check_finite(_frames(values, entry), item, stream.folder.name)
+        if zlib.crc32((rows := values[stream.rows(entry)]).data) != entry.checksum:
+            _check_finite(rows[: entry.length], item, stream.folder.name)
             remedy = "run extract again" if entry.segment else "store its arrays again"
             raise InputError(
                 f"{stream.folder}: damaged: the features of item {item!r} are not as written; "
                 + remedy
             )
     start, length = (np.array([entry[field] for entry in entries], np.int64) for field in (0, 1))
-    return Ragged(values, start, length)
+    return Ragged(values, start, length, tuple(stream.encoder.layers))
 
 
 def damaged_items(stream: Stream) -> set[str]:
     with _opened(stream) as values:
-        return {item for item, entry in stream.entries.items() if not _is_intact(values, entry)}
+        return {
+            item
+            for item, entry in stream.entries.items()
+            if zlib.crc32(values[stream.rows(entry)].data) != entry.checksum
+        }
 
 
 def _opened(stream: Stream) -> closing[StoredFrames]:
     """Windows renames no folder in which a file is open."""
     return closing(StoredFrames(stream.folder / _VALUES, stream.width))
-
-
-def _frames(values: StoredFrames, entry: Entry) -> np.ndarray:
-    return values[entry.start : entry.start + entry.length]
-
-
-def _is_intact(values: StoredFrames, entry: Entry) -> bool:
-    return zlib.crc32(_frames(values, entry).data) == entry.checksum
 
 
 class StreamWriter:
@@ -135,7 +119,15 @@ class StreamWriter:
         self._name, self._width, self._values, self._index = name, width, values, index
         self._pending: list[bytes] = []
 
-    def add(self, item: str, frames: np.ndarray, segment: str = "", content: str = "") -> None:
+    def add(
+        self,
+        item: str,
+        frames: np.ndarray,
+        segment: str = "",
+        content: str = "",
+        layers: np.ndarray | None = None,
+    ) -> None:
+        """Frames come with the summaries of as many `layers` as the stream's encoder states."""
         with np.errstate(over="ignore"):
             frames = np.ascontiguousarray(frames, DTYPE)
         if frames.ndim != 2 or frames.shape[1] != self._width:
@@ -144,10 +136,11 @@ class StreamWriter:
                 f"and the stream holds [time, {self._width}]"
             )
         _check_finite(frames, item, self._name)
+        rows = frames if layers is None else np.vstack([frames, _packed(layers, self._width)])
         start = self._values.tell() // (DTYPE.itemsize * self._width)
         with naming_failures(Path(self._values.name)):
-            self._values.write(frames.data)
-        entry = Entry(start, len(frames), zlib.crc32(frames.data), segment, content)
+            self._values.write(rows.data)
+        entry = Entry(start, len(frames), zlib.crc32(rows.data), segment, content)
         self._pending.append(json.dumps([item, *entry]).encode() + b"\n")
         if len(self._pending) >= _ITEMS_PER_COMMIT:
             self.commit()
@@ -220,7 +213,7 @@ def _locked(features: Path) -> Iterator[None]:
 
 def _compact(stream: Stream) -> None:
     """Rewrites the stream without the frames that were replaced, once they take up much of it."""
-    live = sum(entry.length for entry in stream.entries.values())
+    live = sum(rows.stop - rows.start for rows in map(stream.rows, stream.entries.values()))
     stored = (stream.folder / _VALUES).stat().st_size // (DTYPE.itemsize * stream.width)
     # A copy would give damaged frames a good checksum.
     if live >= (1 - _MOST_WASTE) * stored or damaged_items(stream):
@@ -231,7 +224,8 @@ def _compact(stream: Stream) -> None:
         _appending(fresh, stream.folder.name, stream.encoder, stream.width) as writer,
     ):
         for item, entry in stream.entries.items():
-            writer.add(item, _frames(values, entry), entry.segment, entry.content)
+            frames, layers = np.split(values[stream.rows(entry)], [entry.length])
+            writer.add(item, frames, entry.segment, entry.content, layers.ravel().view("<f2"))
 
 
 @contextmanager
@@ -281,6 +275,11 @@ def _write_manifest(folder: Path, encoder: Encoder, width: int, complete: bool) 
 def _whole_lines(path: Path) -> bytes:
     content = path.read_bytes()
     return content[: content.rfind(b"\n") + 1]
+
+
+def _packed(layers: np.ndarray, width: int) -> np.ndarray:
+    halves = np.pad(layers.astype("<f2"), (0, -len(layers) % (2 * width)))
+    return halves.view(DTYPE).reshape(-1, width)
 
 
 def _check_finite(frames: np.ndarray, item: str, stream: str) -> None:

@@ -14,6 +14,7 @@ Views: TypeAlias = dict[str, np.ndarray]  # "STREAM.KIND" to [items, width]
 # An utterance's edges hold little of what is said, and so much of who says it and where.
 _OF_FRAMES = ("mean", "spread", "first", "last")
 _OF_NEIGHBOURS = ("previous", "next", "around")
+_LAYER = "layer"
 _KEPT_BYTES = 2**27  # of mean frames, and as many of the other summaries
 
 
@@ -26,6 +27,7 @@ def view_names(utterances: Utterances, items: np.ndarray, context: bool) -> list
         for kind in (
             *((*_OF_FRAMES, "length") if stream.length[items].max() > 1 else ("mean",)),
             *(_OF_NEIGHBOURS if context else ()),
+            *_layer_kinds(stream),
         )
     ]
     return sorted(names + ["0.progress"] * context)
@@ -33,6 +35,10 @@ def view_names(utterances: Utterances, items: np.ndarray, context: bool) -> list
 
 def reads_context(view: str) -> bool:
     return view.endswith((*_OF_NEIGHBOURS, "progress"))
+
+
+def is_layer(view: str) -> bool:
+    return f".{_LAYER}" in view
 
 
 class Summaries:
@@ -56,6 +62,10 @@ class Summaries:
             if not kinds.isdisjoint(_OF_FRAMES[1:]):
                 others = _stacked(self._others[index], items).swapaxes(0, 1)
                 views |= dict(zip(_OF_FRAMES[1:], others, strict=True))
+            if not kinds.isdisjoint(layers := _layer_kinds(stream)):
+                rows = _stacked(partial(_layers, stream), items)
+                parts = np.split(rows, np.cumsum(stream.layer_widths)[:-1], axis=1)
+                views |= dict(zip(layers, parts, strict=True))
             if not kinds.isdisjoint(_OF_NEIGHBOURS):
                 views |= self._of_neighbours(index, self._context.nearby[items])
             found |= {f"{index}.{kind}": view for kind, view in views.items()}
@@ -90,6 +100,16 @@ def _frames(stream: Ragged, item: int) -> np.ndarray:
     if not stream.length[item]:
         return np.full((1, stream.values.shape[1]), np.nan, np.float32)
     return np.asarray(stream.item(item))
+
+
+def _layer_kinds(stream: Ragged) -> list[str]:
+    return [f"{_LAYER}{place}" for place in range(len(stream.layer_widths))]
+
+
+def _layers(stream: Ragged, item: int) -> np.ndarray:
+    if not stream.length[item]:
+        return np.full(sum(stream.layer_widths), np.nan, np.float32)
+    return stream.layers(item).astype(np.float32)
 
 
 def _mean(stream: Ragged, item: int) -> np.ndarray:

@@ -46,7 +46,7 @@ def predict(
     features = read_features(corpus, list(trained.encoders), utterances)
     for (name, feature), trained_width in zip(features.items(), trained.widths, strict=True):
         width, learned = feature.frames.values.shape[1], trained.encoders[name]
-        if not feature.encoder.matches(learned) or width != trained_width:
+        if not feature.encoder.serves(learned) or width != trained_width:
             raise InputError(
                 f"{corpus}: stream {name!r} is from {feature.encoder}, {width} wide, and {run} "
                 f"was trained on {learned}, {trained_width} wide; extract it with that encoder"

@@ -89,10 +89,27 @@ def test_damage_is_found_before_use(folder, damage, message):
         stored(folder)
 
 
+def test_layers_are_kept_beside_the_frames_through_a_rewrite_and_checked(tmp_path):
+    folder, layers = store.stream_folder(tmp_path, "speech"), np.array([0.5, -2, 3, 0.1, 7])
+    with extend(folder, ENCODER._replace(layers=[3, 2]), 2) as writer:
+        writer.add("a", np.ones((9, 2)), layers=np.zeros(5))
+        writer.add("gone", np.zeros((0, 2)))
+        for item, frames in FRAMES.items():
+            writer.add(item, frames, layers=layers * len(frames))
+    content = (folder / "values.f32").read_bytes()
+    assert len(content) == 8 * (3 + 2 + 1 + 2)
+    assert stored(folder) == [frames.astype("f4").tolist() for frames in FRAMES.values()]
+    ragged = store.read_items(store.open_stream(folder), list(FRAMES))
+    np.testing.assert_allclose([ragged.layers(0), ragged.layers(1)], [3 * layers, layers], 1e-3)
+
+    (folder / "values.f32").write_bytes(content[:-7] + b"x" + content[-6:])
+    assert store.damaged_items(store.open_stream(folder)) == {"b\n喜"}
+
+
 def test_a_later_format_is_refused(folder):
     path = folder / "stream.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
-    with pytest.raises(InputError, match="format version 3"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 4}))
+    with pytest.raises(InputError, match="format version 4"):
         store.open_stream(folder)
 
 

@@ -17,7 +17,10 @@ from madjax.corpus.utterances import read_utterances
 from madjax.data_tools import media
 from madjax.data_tools.arrays import store_arrays
 from madjax.errors import InputError
+from madjax.experiments.logistic import get_config
 from madjax.files import sole_writer
+from madjax.runs.predictor import predict
+from madjax.runs.trainer import train
 from tests.data_tools.support import CASES, frames_of, run, write_blank, write_tone
 from tests.support import command, command_line, refusal
 
@@ -52,6 +55,43 @@ def test_bad_clips_are_listed_and_a_second_run_redoes_only_those(tmp_path, small
     run("data_tools.extract", tmp_path)  # The stream keeps its encoder and rate.
     assert "2 utterances encoded, 1 up to date" in said.text
     assert [len(f) for f in frames_of(tmp_path, "speech", "good", "empty", "lost")] == [10, 10, 5]
+
+
+def test_runs_with_and_without_layers_each_get_what_they_learned_from(tmp_path, small_whisper):
+    pitches = 200 + 50 * np.arange(6)
+    clips = [write_tone(tmp_path / f"{hertz}.wav", hertz, 0.5) for hertz in pitches]
+    tables = {
+        "utterances.csv": "item,audio\n" + "".join(f"{clip.stem},{clip}\n" for clip in clips),
+        "annotations.csv": "item,annotator,labels\n"
+        + "".join(f"{hertz},a,{'high' if hertz % 100 else 'low'}\n" for hertz in pitches),
+    }
+    for name in ("plain", "layered", "new"):
+        (tmp_path / name).mkdir()
+        for file, content in tables.items():
+            (tmp_path / name / file).write_text(content)
+    plain, layered, new = (tmp_path / name for name in ("plain", "layered", "new"))
+    flags = f"--config.speech.encoder={small_whisper}", "--config.speech.frame_rate=10"
+    run("data_tools.extract", plain, *flags, "--config.speech.layers=false")
+    run("data_tools.extract", layered, *flags)
+    for corpus in plain, layered:
+        config = get_config()
+        config.data = str(corpus)
+        train(config, corpus / "run")
+
+    def layers(corpus, *words):
+        run("data_tools.extract", corpus, *words)
+        return for_training(corpus)["speech"].frames.layer_widths
+
+    assert layers(plain) == layers(new, f"--like={plain / 'run'}") == ()
+    assert layers(layered, f"--like={plain / 'run'}") == (16, 16)
+    assert predict(plain / "run", layered).probabilities.equals(
+        predict(plain / "run", plain).probabilities
+    )
+    with pytest.raises(InputError, match="2 layers kept"):
+        predict(layered / "run", new)
+    assert layers(new, f"--like={layered / 'run'}") == (16, 16)
+    assert layers(new, "--config.speech.depth=1") == layers(new) == (16,)
+    assert layers(new, f"--like={layered / 'run'}") == (16, 16)
 
 
 def test_three_streams_open_each_recording_once_per_encoder(tmp_path, extract, said, monkeypatch):

@@ -21,7 +21,7 @@ from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, distances, 
 from madjax.learners.mad_gp.thresholds import Known, best_cuts, expected_f1
 from madjax.learners.mad_gp.views import fit_quantiles, normal_scores
 from madjax.learners.numerics import minimise, padded
-from madjax.learners.summaries import Summaries
+from madjax.learners.summaries import Summaries, view_names
 from madjax.questions import KINDS, MULTI_LABEL, RATING, SINGLE_LABEL
 from madjax.types import Context, Ragged
 
@@ -204,6 +204,18 @@ def test_normal_scores_are_those_of_the_mid_ranks_among_the_quantiles(values):
         ranks = sum(np.searchsorted(known, column, side) for side in ("left", "right"))
         expected = np.where(np.isnan(column), 0, ndtri((ranks + 1) / 258) / 2)
         np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_each_layer_is_a_view():
+    layers = np.array([[1, 2, 3, 0], [4, 5, 6, 0]], "<f2").view("<f4")
+    values = np.vstack([[9, 9], layers[0], [8, 8], [7, 7], layers[1]], dtype="<f4")
+    stream = Ragged(values, np.array([0, 0, 2]), np.array([1, 0, 2]), (2, 1))
+    utterances = Utterances({"": stream}, Context(np.arange(3)[:, None], np.zeros(3)))
+    names = view_names(utterances, np.arange(3), context=False)
+    found = Summaries(utterances).views(np.arange(3), names)
+    np.testing.assert_equal(found["0.layer0"], [[1, 2], [np.nan, np.nan], [4, 5]])
+    np.testing.assert_equal(found["0.layer1"], [[3], [np.nan], [6]])
+    np.testing.assert_equal(found["0.last"][:, 0], [9, np.nan, 7])
 
 
 def test_summaries_skip_an_utterance_that_lacks_the_stream():

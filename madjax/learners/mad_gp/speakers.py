@@ -19,7 +19,7 @@ from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import Plan, Task, chunks_of, held_out_rows, with_progress
 from madjax.learners.mad_gp.views import Reader
 from madjax.learners.numerics import leaving_each_out, lower_root, minimise, padded
-from madjax.learners.summaries import Views, reads_context
+from madjax.learners.summaries import Views, is_layer, reads_context
 from madjax.types import Array
 
 _WIDEST = 1024  # a wider view is thinned, since the cost grows with the cube of the width
@@ -53,8 +53,8 @@ class Sums(NamedTuple):
 
 
 def telling(views: Iterable[str]) -> list[str]:
-    """The views that may help to recognise the speaker."""
-    return [view for view in views if not reads_context(view) and not view.endswith("length")]
+    """The views that may help to recognise the speaker. Layers are too wide to be worth it."""
+    return [v for v in views if not (reads_context(v) or is_layer(v) or v.endswith("length"))]
 
 
 def fit_speakers(
