@@ -73,13 +73,19 @@ def moments(state: jax.Array, present: Array) -> jax.Array:
 
     Every frame is standardised first, as the next layer would, so that a few cannot outweigh all.
     """
-    x, real = jax.nn.standardize(state, algorithm="stable"), present[..., None]
+    x, real = standardised(state, -1), present[..., None]
     return jnp.stack([x.mean(axis=1, where=real), x.std(axis=1, where=real)])
 
 
 @partial(jax.jit, static_argnames="shape")
 def normalise(shape: Shape, params: Tensors, x: Array) -> jax.Array:
     return jnp.asarray(_layer_norm(shape).apply({"params": params}, x))
+
+
+def standardised(x: jax.Array, axis: int, real: jax.Array | None = None) -> jax.Array:
+    """With PyTorch's epsilon. JAX's own variance, from the mean square, loses digits."""
+    variance = x.var(axis, keepdims=True, where=real)
+    return jax.nn.standardize(x, axis, variance=variance, epsilon=1e-5, where=real)
 
 
 def gelu(x: jax.Array) -> jax.Array:

@@ -21,7 +21,6 @@ KINDS = {"wav2vec2": "", "hubert": "", "wavlm": ""}
 FILES = ("preprocessor_config.json",)
 _STRIDES, _KERNELS = (5, 2, 2, 2, 2, 2, 2), (10, 3, 3, 3, 3, 2, 2)
 _HOP, _WINDOW = SAMPLE_RATE // NATIVE_RATE, 400  # samples, as those convolutions come to
-_FRONT_EPSILON = 1e-5
 _NAMES = {
     "query": "encoder.layers.{}.attention.q_proj",
     "key": "encoder.layers.{}.attention.k_proj",
@@ -165,8 +164,11 @@ def _convolve(
         length = (length - size) // stride + 1
         real = jnp.arange(len(x))[:, None] < length
         if norm := layer.get("layer_norm"):
-            axis, where = (0, real) if over_time else (1, None)
-            x = jax.nn.standardize(x, axis, epsilon=_FRONT_EPSILON, where=where, algorithm="stable")
+            x = (
+                transformer.standardised(x, 0, real)
+                if over_time
+                else transformer.standardised(x, 1)
+            )
             x = x * norm["scale"] + norm["bias"]
         x = transformer.gelu(x)
     return x, real

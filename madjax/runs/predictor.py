@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from madjax import hosts
+from madjax.cli import command_line
 from madjax.corpus.context import context_of
 from madjax.corpus.features import read_features, stored_items
 from madjax.corpus.utterances import read_utterances
@@ -47,9 +48,11 @@ def predict(
     for (name, feature), trained_width in zip(features.items(), trained.widths, strict=True):
         width, learned = feature.frames.values.shape[1], trained.encoders[name]
         if not feature.encoder.serves(learned) or width != trained_width:
+            like = command_line("extract", corpus, f"--like={run}")
+            remedy = f"run {like}" if learned.weights else "extract it with that encoder"
             raise InputError(
                 f"{corpus}: stream {name!r} is from {feature.encoder}, {width} wide, and {run} "
-                f"was trained on {learned}, {trained_width} wide; extract it with that encoder"
+                f"was trained on {learned}, {trained_width} wide; {remedy}"
             )
     seen = Utterances({name: own.frames for name, own in features.items()}, context_of(utterances))
     decided = ask(learner, trained, seen, np.arange(len(utterances)))

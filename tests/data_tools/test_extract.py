@@ -197,7 +197,7 @@ def test_changed_recordings_and_times_leave_no_stale_features(tmp_path, extract)
     assert not np.allclose(first, changed)
     extract("item,audio\na,\nb,x.wav\n")
     assert not len(frames_of(tmp_path, "speech", "a")[0])
-    assert (tmp_path / "features/speech/values.f32").stat().st_size == 10 * 8 * 4
+    assert (tmp_path / "features/speech/values.f32").stat().st_size == (10 + 2) * 8 * 4
     with pytest.raises(InputError, match="row 2: end is 'soon', which is no number"):
         extract("item,audio,end\na,x.wav,soon\n")
 
@@ -255,7 +255,7 @@ def test_a_full_disk_is_named_and_what_was_stored_is_kept(tmp_path, finished, ex
     with pytest.raises(InputError, match="has not finished"):
         finished()
     extract()
-    assert "344 utterances encoded, 256 up to date" in said.text
+    assert "408 utterances encoded, 192 up to date" in said.text
     assert finished()
 
 
@@ -263,7 +263,7 @@ def test_a_full_disk_is_named_and_what_was_stored_is_kept(tmp_path, finished, ex
     ("name", "damage", "redone"),
     [
         ("speech/values.f32", lambda data: data[:999] + b"?!" + data[1001:], 1),
-        ("speech/values.f32", lambda data: data[:-161], 2),
+        ("speech/values.f32", lambda data: data[:-225], 2),
         ("speech/index.jsonl", lambda data: data[:-9], 1),
         ("speech/index.jsonl", lambda data: data.replace(b'"u7"', b'"x7"'), 1),
     ],
