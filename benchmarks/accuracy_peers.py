@@ -47,6 +47,8 @@ def by_cleanlab(votes: pd.DataFrame, values: np.ndarray, model: Any) -> tuple[pd
     labels = multiannotator.get_majority_vote_label(wide, verbose=False)
     for _ in range(2):  # Its guide retrains the classifier on the improved labels.
         chances = cross_val_predict(model, values, labels, cv=_FOLDS, method="predict_proba")
+        if len(votes) == len(items):  # CROWDLAB refuses data with only lone votes.
+            break
         found = multiannotator.get_label_quality_multiannotator(
             wide,
             chances,
