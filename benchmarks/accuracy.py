@@ -26,7 +26,7 @@ from madjax.runs.trainer import train
 from madjax.runs.with_features import aggregate_corpus
 
 _PARTS = ("music", "replay", "shares", "hazumi")
-_BATCH, _BATCHES, _LEVELS = 250, 6, (0.70, 0.75, 0.80)
+_BATCH, _BATCHES, _LEVELS = 250, 6, (0.75, 0.80)
 
 # From the votes so far: labels, and the items in the order in which they should get another.
 Policy = Callable[[pd.DataFrame], tuple[pd.Series, pd.Index]]
@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", choices=_PARTS, action="append")
     parser.add_argument("--text", type=Path, help="ConvAbuse's features; default: extract")
-    parser.add_argument("--seeds", type=int, default=3, help="of the replay and of Hazumi1902")
+    parser.add_argument("--seeds", type=int, default=2, help="of the replay and of Hazumi1902")
     flags = parser.parse_args()
     parts = flags.only or _PARTS
     with TemporaryDirectory() as name:
@@ -111,10 +111,14 @@ class Music:
             labels, order = ours(votes)
             return labels, order[rng.permutation(len(order))]
 
+        def theirs(votes: pd.DataFrame) -> tuple[pd.Series, pd.Index]:
+            return peers.by_cleanlab(votes, self.train, self.classifier)
+
         policies: dict[str, Policy] = {
             "`review.csv`": ours,
             "Random order": at_random,
-            "ActiveLab": lambda votes: peers.by_cleanlab(votes, self.train, self.classifier),
+            "ActiveLab's order": lambda votes: (ours(votes)[0], theirs(votes)[1]),
+            "ActiveLab, with CROWDLAB's labels": theirs,
         }
         counts = len(self.train) + _BATCH * np.arange(_BATCHES + 1)
         timing.print_header("Votes", *map(str, counts), *(f"To reach {x:.2f}" for x in _LEVELS))

@@ -1,5 +1,8 @@
 """The peers of `benchmarks.accuracy`. Cross-validation on training labels picks their settings."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,13 @@ from sklearn.svm import SVC
 
 _FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 _COSTS = 10 ** np.arange(-3, 0.1, 0.5)  # of logistic regression, on standardised features
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """cleanlab prints remarks, which would fall among the tables' rows."""
+    with redirect_stdout(sys.stderr):
+        yield
 
 
 def by_crowd_kit(votes: pd.DataFrame) -> dict[str, pd.Series]:
@@ -39,6 +49,7 @@ def tuned_for_probabilities(values: np.ndarray, labels: pd.Series) -> Any:
     return max(searches, key=lambda search: search.best_score_).best_estimator_
 
 
+@_quiet()
 def by_cleanlab(votes: pd.DataFrame, values: np.ndarray, model: Any) -> tuple[pd.Series, pd.Index]:
     """CROWDLAB's labels, and the items in ActiveLab's order. `values` are the sorted items'."""
     codes, classes = pd.factorize(votes["labels"], sort=True)

@@ -214,7 +214,7 @@ def add_targets(
     """Sums of the targets: by landmark [M, K], weighted by covariance, and by speaker [S, K]."""
     weighted = (real / noise_of(kernel, rows.variance))[:, None] * rows.targets
     who = jax.nn.one_hot(rows.speaker, len(totals[1]))
-    return totals[0] + jnp.matmul(across.T, weighted), totals[1] + who.T @ weighted
+    return totals[0] + jnp.matmul(weighted.T, across).T, totals[1] + who.T @ weighted
 
 
 @partial(compiled, static_argnums=5)
