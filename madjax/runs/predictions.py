@@ -46,6 +46,10 @@ def as_tables(questions: Sequence[Question], decided: Decided, items: pd.Index) 
         if not np.isnan(decided.shares).any():
             shares = pd.DataFrame(decided.shares[:, ~rated], items, classes)
     ends = {"": decided.estimates, "_low": decided.low, "_high": decided.high}
-    columns = {f"{names[k]}{end}": x[:, k] for k in rated.nonzero()[0] for end, x in ends.items()}
+    columns = {
+        f"{names[k]}{end}": x[:, k]
+        for k in np.flatnonzero(rated).tolist()
+        for end, x in ends.items()
+    }
     ratings = pd.DataFrame(columns, items) if columns else None
     return Predictions(labels, probabilities, ratings, shares)

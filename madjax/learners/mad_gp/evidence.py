@@ -210,7 +210,7 @@ def add_chunk(
 @partial(compiled, light=True)
 def add_targets(
     totals: tuple[Array, Array], kernel: Kernel, across: Array, rows: Rows, real: Array
-) -> tuple[jax.Array, jax.Array]:
+) -> tuple[Array, Array]:
     """Sums of the targets: by landmark [M, K], weighted by covariance, and by speaker [S, K]."""
     weighted = (real / noise_of(kernel, rows.variance))[:, None] * rows.targets
     who = jax.nn.one_hot(rows.speaker, len(totals[1]))
@@ -229,7 +229,7 @@ def solve(
     unused, root = len(root) - size, root[:size, :size]
     sums = Sums(sums.gram[:, :size, :size], sums.speaker_items, sums.speaker_features[..., :size])
     prior = 1 + _ROUNDING * jnp.diagonal(sums.gram, axis1=1, axis2=2).sum()
-    rest = Sums(*(sum(used[fold] * part[fold] for fold in range(len(used))) for part in sums))
+    rest = jax.tree.map(lambda x: sum(used[fold] * x[fold] for fold in range(len(used))), sums)
     # Given the weights, an effect is a shrunken mean residual, so it can be eliminated.
     shrink = 1 / (rest.speaker_items + 1 / kernel.speaker)[:, None]
     explained = (shrink * rest.speaker_features).T

@@ -108,7 +108,7 @@ def predict(
                 found = answer(head, fitted.recogniser, voice, across)
                 scores[:, rows, span] = np.asarray(found)[:, : len(rows)]
     shared = any(head.shares is not None for head in fitted.heads.values())
-    return Scores(*scores[:3], shares=scores[3] if shared else None)
+    return Scores(*scores[:3])._replace(shares=scores[3] if shared else None)
 
 
 @partial(compiled, light=True)

@@ -44,10 +44,10 @@ class Task(NamedTuple):
     question: Question
     views: list[str]
     rows: np.ndarray  # those with an answer, shuffled
+    votes: Votes | None  # if the answers are to be inferred anew, with the features
     targets: np.ndarray  # [N, K] these three are `Training`'s, for the question's columns
     shares: np.ndarray
     variance: np.ndarray
-    votes: Votes | None  # if the answers are to be inferred anew, with the features
 
 
 class Chunk(NamedTuple):
@@ -112,7 +112,7 @@ def make_tasks(
         joint = options.joint and training.revisable and question.kind != RATING
         votes = training.votes[index] if joint else None
         for twin in views:
-            tasks[f"{index}.{twin}"] = Task(question, views[twin], rows, *known, votes)
+            tasks[f"{index}.{twin}"] = Task(question, views[twin], rows, votes, *known)
     return tasks
 
 
