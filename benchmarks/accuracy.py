@@ -135,7 +135,7 @@ class Music:
             labels, order = policy(taken)
             curve.append(self.accuracy(labels))
             offered = waiting.drop(taken.index).drop_duplicates("item")
-            first = order.get_indexer(offered["item"]).argsort()[:_BATCH]
+            first = order.get_indexer(pd.Index(offered["item"])).argsort()[:_BATCH]
             taken = pd.concat([taken, offered.iloc[first]])
         return curve
 

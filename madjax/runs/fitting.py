@@ -93,7 +93,7 @@ def _training(corpus: Corpus, targets: Targets, method: str) -> tuple[Training, 
 
 def _as_met(question: Question, votes: Votes) -> tuple[Question, Votes, np.ndarray]:
     """The question and its votes with only the answers that were given, and which those are."""
-    given = votes.chosen.any(axis=0) | (question.kind == RATING)
+    given = np.asarray(votes.chosen.any(axis=0) | (question.kind == RATING))
     if not (len(votes.item) and given.any()):
         raise InputError(f"no training item has a label for the question {question.name!r}")
     if question.kind != RATING:

@@ -50,13 +50,14 @@ def aggregate_with_features(
     tables, gold = aligned(tables, items), [g and g._replace(item=place[g.item]) for g in gold]
 
     listed = listed[listed["item"].isin(stored_items(corpus, streams))]
-    if len(lacking := voted.difference(listed["item"])) == len(voted):
+    encoded = pd.Index(listed["item"])
+    if len(lacking := voted.difference(encoded)) == len(voted):
         raise InputError(f"{corpus}: no item that has votes has features; run extract")
     if len(lacking):
         log.warning("Only votes count where there are no features: %s.", some_of(lacking))
     features = read_features(corpus, streams, listed)
     seen = Utterances({name: own.frames for name, own in features.items()}, context_of(listed))
-    rows = items.get_indexer(listed["item"])
+    rows = items.get_indexer(encoded)
     training = _training(tables, rows, pd.factorize(names_in(listed, "speaker"))[0])
     setting = Setting(0, Path(), None, rows[:0], training.targets[:0], np.zeros((0, 3), int))
     found = cross_guess(seen, training, setting, [own and _on(own, rows) for own in gold])
