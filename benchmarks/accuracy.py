@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import accuracy_peers as peers
@@ -152,12 +154,16 @@ def compare_shares(source: Path, features: Path | None, folder: Path) -> None:
     (votes,), (feature,), count = corpus.votes, corpus.features.values(), len(corpus.items)
     shares = sum_by_group(votes.chosen, votes.item, count) / np.bincount(votes.item)[:, None]
     test, talks = corpus.split.part == "test", corpus.utterances["conversation"].to_numpy()[:count]
-    values = np.array([feature.frames.item(item).mean(axis=0) for item in range(count)])
-    values = StandardScaler().fit(values[~test]).transform(values)
-    theirs = [
-        peers.logistic_shares(values[~test], own[~test], talks[~test], values[test])
-        for own in shares.T
-    ]
+    frames = feature.frames
+    choices = [np.array([frames.item(item).mean(axis=0) for item in range(count)])]
+    if frames.layer_widths:
+        choices.append(np.hstack([choices[0], [frames.layers(item) for item in range(count)]]))
+    for place, values in enumerate(choices):
+        # Principal components only save time. Each choice gets the first one's total variance.
+        scaler = make_pipeline(StandardScaler(), PCA(min(values.shape[1], 512), random_state=0))
+        share = choices[0].shape[1] / values.shape[1]
+        choices[place] = scaler.fit(values[~test]).transform(values) * share**0.5
+    theirs = [peers.logistic_shares(choices, own, talks, test) for own in shares.T]
     ours = pd.read_csv(train_best(folder, "run") / "held_out" / "shares.csv", index_col="item")
     rows = {
         "The training items' mean": shares[~test].mean(axis=0),

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -79,11 +80,13 @@ def cross_entropy(shares: np.ndarray, expected: np.ndarray) -> float:
 
 
 def logistic_shares(
-    values: np.ndarray, shares: np.ndarray, groups: np.ndarray, asked: np.ndarray
+    choices: list[np.ndarray], shares: np.ndarray, groups: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
-    """Logistic regression on one class's shares [N], with a penalty of its own."""
+    """Logistic regression on one class's shares [N], with its own penalty and features."""
 
-    def predict(cost: float, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def predict(
+        values: np.ndarray, cost: float, rows: np.ndarray, others: np.ndarray
+    ) -> np.ndarray:
         # An item is a yes and a no, weighted by their shares.
         weights = np.r_[shares[rows], 1 - shares[rows]]
         kept, yes = weights > 0, np.arange(len(weights)) < len(rows)
@@ -91,11 +94,12 @@ def logistic_shares(
             return np.zeros(len(others))
         model = LogisticRegression(C=cost, max_iter=500)
         model.fit(values[np.r_[rows, rows][kept]], yes[kept], weights[kept])
-        return model.predict_proba(others)[:, 1]
+        return model.predict_proba(values[others])[:, 1]
 
-    folds = list(GroupKFold(5).split(values, groups=groups))
+    train, settings = np.flatnonzero(~test), list(product(choices, _COSTS[:-1]))
+    folds = [(train[a], train[b]) for a, b in GroupKFold(5).split(train, groups=groups[train])]
     losses = [
-        sum(cross_entropy(shares[out], predict(cost, rows, values[out])) for rows, out in folds)
-        for cost in _COSTS[:-1]
+        sum(cross_entropy(shares[out], predict(*own, rows, out)) for rows, out in folds)
+        for own in settings
     ]
-    return predict(_COSTS[np.argmin(losses)], np.arange(len(values)), asked)
+    return predict(*settings[np.argmin(losses)], train, np.flatnonzero(test))
