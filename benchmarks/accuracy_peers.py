@@ -99,7 +99,8 @@ def logistic_shares(
     train, settings = np.flatnonzero(~test), list(product(choices, _COSTS[:-1]))
     folds = [(train[a], train[b]) for a, b in GroupKFold(5).split(train, groups=groups[train])]
     losses = [
-        sum(cross_entropy(shares[out], predict(*own, rows, out)) for rows, out in folds)
-        for own in settings
+        sum(cross_entropy(shares[out], predict(x, cost, rows, out)) for rows, out in folds)
+        for x, cost in settings
     ]
-    return predict(*settings[np.argmin(losses)], train, np.flatnonzero(test))
+    values, cost = settings[np.argmin(losses)]
+    return predict(values, cost, train, np.flatnonzero(test))

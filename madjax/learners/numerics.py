@@ -26,7 +26,7 @@ def padded(array: np.ndarray, size: int, filling: float = 0, axis: int = 0) -> n
 
 def lower_root(matrix: Array) -> jax.Array:
     """The Cholesky factor. The matrix is symmetric, and its transpose is in LAPACK's order."""
-    return jax.lax.linalg.cholesky(matrix.T, symmetrize_input=False)
+    return jax.lax.linalg.cholesky(jnp.asarray(matrix).T, symmetrize_input=False)
 
 
 def leaving_each_out(fit: Callable[[Any], Any], sums: Any) -> Any:
