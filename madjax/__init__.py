@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # In a checkout, `data_tools` and `experiments` sit beside the package; a wheel holds them inside.
 _checkout = Path(__file__).parent.parent

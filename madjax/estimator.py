@@ -1,7 +1,7 @@
 """Any learner in scikit-learn's manner: features and votes in, answers out, and no folders."""
 
 import tempfile
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from madjax import hosts
 from madjax.answers.layouts import Layout
 from madjax.config import choice, get_config
 from madjax.corpus.context import context_of
-from madjax.corpus.in_memory import as_streams, code_rows, corpus_of, item_ids
+from madjax.corpus.in_memory import as_streams, code_rows, corpus_of, in_order, item_ids
 from madjax.errors import InputError, some_of
 from madjax.evaluation.decisions import Decided
 from madjax.files import read_json, write_json, write_results
@@ -26,6 +26,7 @@ from madjax.learners.contract import Learner, Utterances
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, column_names, columns_of, spans
 from madjax.runs.asking import ask
 from madjax.runs.fitting import Room, fit
+from madjax.runs.folder import CONFIG
 from madjax.runs.held_out import with_split
 from madjax.runs.model_file import read_model, read_stored_model, write_model
 from madjax.runs.predictions import Predictions, as_tables
@@ -58,6 +59,9 @@ class Estimator(BaseEstimator):
         chosen, streams = choose_learner(self._config), as_streams(X)
         if chosen.config["folds"]:
             raise InputError("config.folds is for `train`; give an Estimator to cross_val_score")
+        if chosen.config["streams"] != "*":
+            raise InputError("config.streams is for `train`; give an Estimator only those streams")
+        speakers = in_order(speakers, item_ids(X))
         kind = self.kind or list(filter(None, chosen.config["kind"].split(",")))
         corpus = corpus_of(streams, code_rows(y, item_ids(X), self._layout(kind)), speakers)
         if why := chosen.learner.unsuited(chosen.options, list(streams), corpus.questions):
@@ -131,8 +135,9 @@ class Estimator(BaseEstimator):
         """As JSON and plain arrays. Nothing is pickled."""
         check_is_fitted(self, "trained_")
         about = {"format_version": FORMAT_VERSION, "columns": self.columns_}
+        about |= {"labels": self.labels, "classes": self.classes and list(self.classes)}
         about |= {name: self._config[name] for name in ("targets", "eval_targets")}
-        files = {
+        files: dict[str, Callable[[Path], None]] = {
             _ABOUT: partial(write_json, value=about),
             "model.json": lambda path: write_model(path.parent, self.trained_),
             "model.npz": lambda path: None,  # written with model.json, which holds its checksum
@@ -144,12 +149,12 @@ class Estimator(BaseEstimator):
         """From `save`'s folder or a run's. A `learner` of your own must be given again."""
         folder = Path(folder)
         saved = (folder / _ABOUT).is_file()
-        about = read_json(folder / _ABOUT, FORMAT_VERSION) if saved else {}
         trained = read_stored_model(folder) if saved else read_model(folder)
+        about = read_json(folder / _ABOUT, FORMAT_VERSION) if saved else read_json(folder / CONFIG)
         stored_learner(trained, learner, folder)
         config = get_config(learner=choice(learner or trained.learner))
         config.update({name: about[name] for name in ("targets", "eval_targets") if name in about})
-        self = cls(config)
+        self = cls(config, labels=about.get("labels"), classes=about.get("classes"))
         self.trained_, self.columns_ = trained, about.get("columns")
         return self
 

@@ -56,7 +56,8 @@ def override(config: ConfigDict, given: Mapping[str, str]) -> ConfigDict:
     for name, text in given.items():
         axis, _, option = name.partition(".")
         if name in known:
-            config.update_from_flattened_dict({name: _typed(name, text, type(known[name]))})
+            kind = str if name == "folds" else type(known[name])  # It holds a column or a number.
+            config.update_from_flattened_dict({name: _typed(name, text, kind)})
         elif f"{axis}.name" in known and option.isidentifier():
             with config[axis].unlocked():
                 config[axis][option] = _literal(text)

@@ -48,7 +48,7 @@ def to_json(questions: Sequence[Question]) -> list[dict[str, Any]]:
 
 
 def from_json(stored: Sequence[dict[str, Any]]) -> tuple[Question, ...]:
-    return tuple(Question(**fields | {"classes": tuple(fields["classes"])}) for fields in stored)
+    return tuple(Question(**own)._replace(classes=tuple(own["classes"])) for own in stored)
 
 
 def column_names(questions: Sequence[Question]) -> list[Hashable]:

@@ -56,7 +56,8 @@ def main() -> None:
         print(f"Report: {run / REPORT}\nRun folder: {run}")
         if config.data:
             own = [] if isinstance(config.learner.name, str) else [f"--config={flags.config}"]
-            words = run, config.data, f"--out={run / 'predictions'}", *own
+            own += ["--skip-missing"]  # Items that nobody labelled may have no features.
+            words = run, Path(config.data).expanduser(), f"--out={run / 'predictions'}", *own
             print(f"Next, on this corpus or another: {cli.command_line('predict', *words)}")
 
 

@@ -51,6 +51,7 @@ def test_every_form_of_features_and_votes_gives_one_model():
         (array, SAID),
         (list(array[:, None]), WIDE),
         ({"own": FEATURES}, VOTES),
+        (FEATURES, WIDE[::-1]),
     ]:
         found = Estimator(LINEAR).fit(features, votes).predict_proba(features)
         np.testing.assert_allclose(found, expected, atol=1e-5)

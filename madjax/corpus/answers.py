@@ -40,7 +40,9 @@ class Answered(NamedTuple):
         active = np.unique(np.concatenate([own.annotator for own in votes]))
         return Answered(
             self.questions,
-            tuple(v._replace(annotator=np.int32(active.searchsorted(v.annotator))) for v in votes),
+            tuple(
+                v._replace(annotator=active.searchsorted(v.annotator).astype("i4")) for v in votes
+            ),
             self.gold[items],
             [self.annotators[code] for code in active],
         )

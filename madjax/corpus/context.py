@@ -57,12 +57,16 @@ def _in_order(utterances: pd.DataFrame) -> pd.DataFrame:
     if 2 * sum(step <= _LONGEST_STEP * unit for step in steps) >= len(pairs):
         return by_id
 
-    talk = table["conversation"]
-    grouped = (talk != talk.shift()).sum() == talk.nunique()
+    numbered = 2 * len(steps) >= len(pairs)
+    talks = by_id.sort_values("counted")["conversation"]
+    if numbered and talks.nunique() > 1 and _grouped(talks):  # As in talk3-0005731, with a time.
+        return by_id
+
+    grouped = _grouped(table["conversation"])
     by_row = table.sort_values(["conversation", "start", "row"])
     ids = by_row.groupby("conversation")["item"]
     # Rows sorted by ids that are not even numbers show no order either.
-    if grouped and (2 * len(steps) >= len(pairs) or not ids.is_monotonic_increasing.all()):
+    if grouped and (numbered or not ids.is_monotonic_increasing.all()):
         log.info("With no start times, conversations are taken in the order of their rows.")
         return by_row
     log.warning(
@@ -70,6 +74,10 @@ def _in_order(utterances: pd.DataFrame) -> pd.DataFrame:
         "alone; a column 'start' would give them context."
     )
     return by_id[~open_talks]
+
+
+def _grouped(talks: pd.Series) -> bool:
+    return bool((talks != talks.shift()).sum() == talks.nunique())
 
 
 def _step(first: str, second: str) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -74,7 +74,7 @@ class Corpus(NamedTuple):
         for array in (self.speaker, *(array for votes in self.votes for array in votes)):
             data.update(array.astype("<f4" if array.dtype.kind == "f" else "<i4").tobytes())
         people = self.utterances.reindex(columns=["speaker"], fill_value="")["speaker"][:count]
-        rest = [people, self.split.unit, self.split.spare, self.gold, *self.context]
+        rest: list[Any] = [people, self.split.unit, self.split.spare, self.gold, *self.context]
         rest += [np.array(feature.checksums[count:]) for feature in self.features.values()]
         listed = [array.tolist() for array in (*rest, *([] if self.fold is None else [self.fold]))]
         setting = hashlib.sha256(json.dumps(listed).encode())

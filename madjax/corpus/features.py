@@ -102,7 +102,7 @@ def first_alike(features: Mapping[str, Feature], count: int) -> np.ndarray:
     first: dict[tuple[bytes, ...], int] = {}
     original = np.arange(count)
     # Among many items, checksums of 32 bits also meet by chance.
-    for item in np.flatnonzero(checksums.duplicated(keep=False)):
+    for item in np.flatnonzero(checksums.duplicated(keep=False)).tolist():
         frames = (np.ascontiguousarray(own.frames.item(item)) for own in features.values())
         digests = tuple(hashlib.sha256(own.tobytes()).digest() for own in frames)
         original[item] = first.setdefault(digests, item)

@@ -24,7 +24,8 @@ STREAM = "features"
 def as_streams(features: Any) -> dict[str, Ragged]:
     """From a table [items, width] or a list of arrays [time, width], or a dict of those."""
     named = features if isinstance(features, Mapping) else {STREAM: features}
-    streams = {name: _ragged(name, named[name]) for name in sorted(named)}
+    items = item_ids(named)
+    streams = {name: _ragged(name, in_order(named[name], items)) for name in sorted(named)}
     if len({len(stream.length) for stream in streams.values()}) != 1:
         raise InputError(f"the streams {some_of(streams)} must have equally many items")
     return streams
@@ -36,18 +37,27 @@ def item_ids(features: Any) -> pd.Index:
     return first.index if isinstance(first, pd.DataFrame) else pd.RangeIndex(len(first))
 
 
+def in_order(table: Any, items: pd.Index) -> Any:
+    """A pandas table that names the same items follows their order. Others go by position."""
+    index = table.index if isinstance(table, pd.DataFrame | pd.Series) else None
+    if index is None or isinstance(index, pd.RangeIndex) or isinstance(items, pd.RangeIndex):
+        return table
+    same = len(index) == len(items) and index.is_unique and index.isin(items).all()
+    return table.loc[items] if same else table
+
+
 def code_rows(votes: Any, items: pd.Index, layout: Layout) -> Answered:
     """Votes on `items`: a row per vote, or a row per item and a column per annotator."""
     table = pd.DataFrame(votes)
     keys = {column_key(str(name)): name for name in table.columns}
     item = next((keys[key] for key in map(column_key, layout.names("item")) if key in keys), None)
     if item is None:
-        rows, layout = _unfolded(table, len(items), layout)
+        rows, layout = _unfolded(in_order(table, items), len(items), layout)
     else:
         if not items.is_unique:
             raise InputError("the index of X names an item twice, so votes cannot be matched to it")
         rows = table.copy()
-        rows[item] = items.get_indexer(table[item])
+        rows[item] = items.get_indexer(pd.Index(table[item]))
         if len(unknown := table[item][rows[item] < 0]):
             raise InputError(f"y has votes on items that the index of X lacks: {some_of(unknown)}")
     tables = code_answers(read_answers(rows, layout), layout, "merge")
@@ -111,6 +121,6 @@ def _unfolded(table: pd.DataFrame, count: int, layout: Layout) -> tuple[pd.DataF
             | {"question": name[0] if several else "labels"}
             | {"annotator": str(name[-1] if several else name)}
         ).dropna(subset="labels")
-        for name, cells in table.items()
+        for name, (_, cells) in zip(table.columns.tolist(), table.items(), strict=True)
     ]
     return pd.concat(parts, ignore_index=True), layout._replace(question="question")

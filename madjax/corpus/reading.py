@@ -56,6 +56,8 @@ def read_corpus(folder: Path, how: Reading = _USUAL, checked: slice = slice(None
     listing = find_table(folder / UTTERANCES)
     log.info("%s lists %s utterances.", listing.name, f"{len(listed):,}")
     listed = listed.sort_values("item")
+    if "speaker" not in listed and speaker_column in listed:  # Folds and val keep these apart.
+        listed["speaker"] = listed[speaker_column]
     answers = read_corpus_answers(folder, pd.Index(listed["item"]), listing.name, how.kind)
     streams = choose_streams(folder, how.streams)
     encoded = listed["item"].isin(stored_items(folder, streams)).to_numpy()

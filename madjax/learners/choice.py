@@ -1,6 +1,7 @@
 """The only place where a config's learner section becomes a learner and its options."""
 
 import importlib
+import inspect
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -29,6 +30,11 @@ class Chosen(NamedTuple):
 def learner_of(choice: str | Learner) -> tuple[str, Learner]:
     """A learner of the user's own is named after its `fit`."""
     if isinstance(choice, Learner):
+        if not all(
+            inspect.isfunction(f) and not f.__closure__ for f in (choice.fit, choice.predict)
+        ):
+            # A run could not record the values that a partial or a closure holds.
+            raise InputError("a learner takes plain functions; give their settings as options")
         return f"own:{choice.fit.__qualname__}", choice
     if not isinstance(choice, str) or choice not in BUILT_IN:
         raise InputError(

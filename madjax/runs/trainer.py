@@ -56,7 +56,7 @@ def train_on(corpus: Corpus, chosen: Chosen, run: Path, shared: Shared) -> None:
         raise InputError(f"{config['name']} {why}; the corpus has {some_of(corpus.features)}")
     if len(np.unique(hosts.from_each(np.array(digest(which), "S")))) > 1:
         raise InputError("the hosts differ in their config or corpus; give all the same")
-    holds_run = hosts.from_each(np.bool_((run / folder.RUN).is_file()))
+    holds_run = hosts.from_each(np.array((run / folder.RUN).is_file()))
     if holds_run.any() and not holds_run[0]:  # A TPU pod numbers its hosts afresh at each start.
         raise InputError(
             f"{run}: is on host {holds_run.argmax()}, and host 0 cannot see it; put it in a folder "
@@ -71,7 +71,15 @@ def train_on(corpus: Corpus, chosen: Chosen, run: Path, shared: Shared) -> None:
         ),
     }
     _announce(corpus, methods)
-    common = ("data", "surroundings", "kinds", CODE, "config.targets", "config.seed")
+    common = (
+        "data",
+        "surroundings",
+        "kinds",
+        CODE,
+        "config.targets",
+        "config.seed",
+        "config.split_seed",
+    )
     room = Room(run, shared.folder and shared.folder / digest([which[name] for name in common]))
 
     with hosts.held_by_first(folder.claim(run, plain_config(config), which)):

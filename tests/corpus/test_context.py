@@ -48,3 +48,9 @@ def test_with_no_evident_order_utterances_stand_alone(by):
 
 def test_without_conversations_each_utterance_stands_alone():
     assert neighbours(pd.DataFrame({"item": list("ab")})) == {"a": "a a a", "b": "b b b"}
+
+
+def test_ids_that_carry_a_time_are_an_order():
+    items = [f"talk{c}-{time:07}" for c in (1, 2) for time in (95731, 13, 40007, 5202)]
+    table = pd.DataFrame({"item": items, "conversation": list("11112222")})
+    assert context_of(table).nearby[3, 2:5].tolist() == [1, 3, 2]

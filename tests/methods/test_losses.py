@@ -14,6 +14,7 @@ from jax.test_util import check_grads
 from scipy.special import logit
 
 from madjax.experiments.tables import METHODS
+from madjax.learners.choice import choose_learner
 from madjax.learners.transformer.axes import build_method
 from madjax.methods import losses
 from madjax.methods.weights import ClassCounts, count_classes, inverse_root
@@ -50,7 +51,7 @@ SUMS = {"asl": ("asl", {}), "asl_gamma_pos1": ("asl", {"loss.gamma_positive": 1.
 
 def example_losses(config, targets=INPUT["labels"], bias=INPUT["bias_probs"]):
     """A function of the logits and the gate before its softplus, and the labels to give it."""
-    method = build_method(config)
+    method = build_method(choose_learner(config).options)
     prior = np.broadcast_to(COUNTS.positives / COUNTS.total, targets.shape)
     labels = Labels(targets, method.weights(targets, COUNTS), prior, bias, vote_share=targets / 4)
 

@@ -6,6 +6,7 @@ import pytest
 from madjax.errors import InputError
 from madjax.files import read_arrays, read_json
 from madjax.runs import held_out
+from madjax.runs.inputs import load_corpus
 from madjax.runs.predictor import predict
 from madjax.runs.trainer import train
 from tests.support import corpus_parts, make_corpus, tiny
@@ -69,3 +70,10 @@ def test_folds_keep_speakers_apart_resume_and_leave_a_model_of_all_the_data(tmp_
 def test_impossible_folds_are_refused(tmp_path, folds, message):
     with pytest.raises(InputError, match=message):
         train(tiny("logistic", make_corpus(tmp_path, four_speakers()), folds=folds))
+
+
+def test_numbered_folds_keep_apart_the_speakers_of_a_column_with_another_name(tmp_path):
+    utterances, *rest = four_speakers()
+    make_corpus(tmp_path, (utterances.rename(columns={"speaker": "participant"}), *rest))
+    corpus = load_corpus(tiny("logistic", tmp_path, folds=2, speaker_column="participant"))
+    assert pd.crosstab(corpus.speaker, corpus.fold).astype(bool).sum(axis=1).eq(1).all()
