@@ -134,7 +134,7 @@ class Estimator(BaseEstimator):
     def save(self, folder: Path | str) -> None:
         """As JSON and plain arrays. Nothing is pickled."""
         check_is_fitted(self, "trained_")
-        about = {"format_version": FORMAT_VERSION, "columns": self.columns_}
+        about: dict[str, Any] = {"format_version": FORMAT_VERSION, "columns": self.columns_}
         about |= {"labels": self.labels, "classes": self.classes and list(self.classes)}
         about |= {name: self._config[name] for name in ("targets", "eval_targets")}
         files: dict[str, Callable[[Path], None]] = {

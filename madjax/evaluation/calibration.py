@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # Loads its optimisers on first use, which prediction never makes.
 
-from madjax.errors import InputError
 from madjax.evaluation.metrics import ranked_counts
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Question, spans
 
@@ -44,10 +43,6 @@ def fit_calibration(
     rule = np.array(no_calibration(scores.shape[1]))
     for question, span in spans(questions):
         known = ~np.isnan(truth[:, span.start])
-        if question.kind == RATING and not known.any():
-            raise InputError(
-                f"no val item has a rating for {question.name!r}, to set its intervals"
-            )
         if known.any():
             own = scores[known, span].astype(np.float64), truth[known, span]
             rule[:, span] = _BY_KIND[question.kind](question, *own)

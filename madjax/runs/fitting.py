@@ -12,7 +12,7 @@ from madjax.errors import InputError
 from madjax.evaluation.calibration import fit_calibration, no_calibration
 from madjax.learners.choice import Chosen
 from madjax.learners.contract import Setting, Training, Utterances
-from madjax.questions import RATING, SINGLE_LABEL, Question
+from madjax.questions import RATING, SINGLE_LABEL, Question, spans
 from madjax.runs.asking import checked_scores
 from madjax.runs.model_file import Trained
 from madjax.runs.targets import Aggregated, Targets, methods_for, scoring_methods
@@ -39,6 +39,12 @@ def fit(chosen: Chosen, corpus: Corpus, targets: Targets, room: Room) -> Trained
     if not learner.calibrated:
         val, known = _tuning(corpus, targets, config)
         val_targets, val_shares = known.targets[:, columns], known.shares[:, columns]
+        for question, span in spans(training.questions):
+            if np.isnan(val_targets[:, span]).all():
+                raise InputError(
+                    f"no val item has an answer to {question.name!r}, so this learner cannot be "
+                    "tuned on it; try another config.split_seed, or best.py, which needs no val"
+                )
     setting = Setting(
         seed=config["seed"],
         val_items=val,

@@ -46,6 +46,8 @@ def write_run(
     write_model(run, trained)
     test = answers.decided.rows(part == "test")
     files = as_tables(corpus.questions, test, ids[items[part == "test"]]).files()
+    for name in files:  # The run's own, even if the list of their writers was lost.
+        (run / HELD_OUT / name).unlink(missing_ok=True)
     write_results(run / HELD_OUT, "train", files)
 
     truth = targets.truth(corpus, methods["eval_targets"])

@@ -21,7 +21,7 @@ from madjax.runs.fitting import Room, fit
 from madjax.runs.held_out import HeldOut, cross_validate, held_out, with_split
 from madjax.runs.identity import CODE, identity, plain_config
 from madjax.runs.model_file import Trained, read_model
-from madjax.runs.results import write_run
+from madjax.runs.results import HELD_OUT, REPORT, write_run
 from madjax.runs.targets import Targets, methods_for, scoring_methods
 
 log = logging.getLogger(__name__)
@@ -128,6 +128,8 @@ def _has_results(run: Path) -> bool:
         read_json(run / folder.METRICS)
         read_arrays(run / RECORD)
         read_model(run)
+        for name in (HELD_OUT, REPORT):
+            (run / name).stat()
     except (InputError, FileNotFoundError):
         log.warning("%s: some of its results are damaged or missing.", run)
         return False

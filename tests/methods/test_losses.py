@@ -98,7 +98,7 @@ def test_ensemble_losses_run_under_pmap(name):
     np.testing.assert_allclose(mean, each(*inputs).mean(), rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [name for name in METHODS if "loss" in experiment(name)])
 def test_one_example_without_labels_is_finite_at_the_extremes(name):
     each, _ = example_losses(experiment(name), np.zeros((1, 4)), np.array([[0.0, 1, 0, 1]]))
     extremes = np.array([[-100.0, -100, 100, 100]])
