@@ -19,7 +19,12 @@ def test_from_real_audio_to_calibrated_predictions(real_data, tmp_path):
     kept = speakers.index[speakers.isin(speakers.unique()[::8])]
     for name, table in tables.items():
         table[table["item"].isin(kept)].to_csv(corpus / name, index=False)
-    result = command("data_tools.extract", corpus, "--streams=speech")
+    result = command(
+        "data_tools.extract",
+        corpus,
+        "--streams=speech",
+        "--config.speech.encoder=openai/whisper-tiny",
+    )
     assert result.returncode == 0, result.stderr
 
     scores = {}

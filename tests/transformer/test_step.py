@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from madjax.hosts import device_mesh
+from madjax.learners.choice import choose_learner
 from madjax.learners.transformer.axes import build_method
 from madjax.learners.transformer.batching.packing import pack, sample_row
 from madjax.learners.transformer.batching.placement import RowShape
@@ -35,7 +36,7 @@ PADDED = PACKED._replace(shapes=(RowShape((300, 20), 1, 8, 1),), shape_of=np.zer
 
 
 def recipe():
-    method = build_method(experiment("mad_lm"))
+    method = build_method(choose_learner(experiment("mad_lm")).options)
     return Recipe(MODEL, method.objective, method.select, 1e-2)
 
 
