@@ -29,7 +29,9 @@ def test_from_real_audio_to_calibrated_predictions(real_data, tmp_path):
 
     scores = {}
     for name in ("mad_lm", "best"):
-        run = train(experiment(name, data=str(corpus), speaker_column="group"), tmp_path / name)
+        # Both on the OR labels, so that their scores can be compared.
+        config = experiment(name, data=str(corpus), speaker_column="group", targets="any")
+        run = train(config, tmp_path / name)
         scores[name] = test = json.loads((run / "metrics.json").read_text())["test"]
         assert test["map"] > test["label_rate"] + 0.25
         calibrated = predict(run, corpus).probabilities
