@@ -57,36 +57,6 @@ def attend(
     return mixed.swapaxes(1, 2).reshape(query.shape), weights / total
 
 
-@jax.custom_vjp
-def _normalise(x: jax.Array, scale: jax.Array) -> jax.Array:
-    return _normalise_forward(x, scale)[0]
-
-
-def _normalise_forward(x: jax.Array, scale: jax.Array) -> tuple[jax.Array, tuple[jax.Array, ...]]:
-    centred = x - x.mean(axis=-1, keepdims=True)
-    factor = jax.lax.rsqrt(_stored(centred * centred).mean(axis=-1, keepdims=True) + 1e-6)
-    return centred * factor * scale, (centred * factor, factor, scale)
-
-
-def _normalise_backward(saved: tuple[jax.Array, ...], out: jax.Array) -> tuple[jax.Array, ...]:
-    unit, factor, scale = saved
-    along = _stored(out * unit)
-    shift, stretch = ((x @ scale)[..., None] / len(scale) for x in (out, along))
-    return (out * scale - shift - unit * stretch) * factor, along.reshape(-1, len(scale)).sum(0)
-
-
-_normalise.defvjp(_normalise_forward, _normalise_backward)
-
-
-class LayerNorm(nn.Module):
-    """Flax's, with a gradient that takes fewer passes."""
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
-        return _normalise(x, scale) + self.param("bias", nn.initializers.zeros, x.shape[-1:])
-
-
 class TransformerLayer(nn.Module):
     """A post-norm encoder layer in which tokens attend only within their own utterance."""
 
@@ -102,10 +72,10 @@ class TransformerLayer(nn.Module):
         query, key, value = (Dense(width, name=name)(x) for name in ("query", "key", "value"))
         mixed, weights = attend(query, key, value, slot[:, :, None] == slot[:, None], self.heads)
         update = Dense(width, name="mix")(mixed)
-        x = LayerNorm(name="attention_norm")(x + dropout(update, noise, self.dropout, 0))
+        x = nn.LayerNorm(name="attention_norm")(x + dropout(update, noise, self.dropout, 0))
         hidden = nn.relu(Dense(self.hidden, name="expand")(x))
         update = Dense(width, name="contract")(dropout(hidden, noise, self.dropout, 1))
-        x = LayerNorm(name="output_norm")(x + dropout(update, noise, self.dropout, 2))
+        x = nn.LayerNorm(name="output_norm")(x + dropout(update, noise, self.dropout, 2))
         return x, weights
 
 
