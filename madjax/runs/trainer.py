@@ -4,7 +4,7 @@ import logging
 import re
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -25,8 +25,6 @@ from madjax.runs.results import HELD_OUT, REPORT, write_run
 from madjax.runs.targets import Targets, methods_for, scoring_methods
 
 log = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
 
 
 class Shared(NamedTuple):
