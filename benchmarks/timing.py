@@ -10,9 +10,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from statistics import median
-from typing import NamedTuple, TypeVar
-
-Result = TypeVar("Result")
+from typing import NamedTuple
 
 
 class Spread(NamedTuple):
@@ -32,7 +30,7 @@ class Process(NamedTuple):
     output: str
 
 
-def alternate(
+def alternate[Result](
     contenders: Mapping[str, Callable[[], Result]], turns: int
 ) -> dict[str, list[Result]]:
     """Each contender's results. They take turns, so that a machine's drift falls on all alike."""

@@ -5,16 +5,21 @@ import importlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from madjax import cli
 from madjax.data_tools.extract import needing_media, training_line
 from madjax.data_tools.streams import possible_streams
 from madjax.errors import InputError
 from madjax.questions import RATING
-
-if TYPE_CHECKING:
-    from madjax.data_tools.corpora import Imported
+lazy from madjax.answers.layouts import LAYOUT_FILE
+lazy from madjax.corpus.elan import tier_files
+lazy from madjax.corpus.writing import check_new, write_corpus
+lazy from madjax.data_tools.conversations.elan import read_elan
+lazy from madjax.data_tools.conversations.recordings import cut_recordings
+lazy from madjax.data_tools.conversations.rules import Rules
+lazy from madjax.data_tools.corpora import Imported
+lazy from madjax.files import write_whole
 
 _PUBLIC = ("duan", "hazumi", "speechocean762")  # modules of `corpora`
 _NAMES: dict[str, Any] = {
@@ -29,16 +34,11 @@ def main() -> None:
     if not flags.source.exists() or (flags.form in _PUBLIC and not flags.source.is_dir()):
         raise InputError(f"{flags.source}: no such {'folder' if flags.form in _PUBLIC else 'file'}")
 
-    from madjax.corpus.writing import check_new, write_corpus
-
     check_new(flags.corpus)
     with needing_media():
         utterances, annotations, arrays, layout = _load(flags)
     _write_layout(flags.corpus, layout)
     if flags.form == "recordings":
-        from madjax.corpus.elan import tier_files
-        from madjax.files import write_whole
-
         formats = ["elan", *["textgrid"] * flags.textgrid]
         for path, content in tier_files(formats, flags.corpus, utterances, flags.corpus).items():
             write_whole(path, content)
@@ -54,17 +54,10 @@ def main() -> None:
         print(f"Next: {cli.command_line('aggregate', flags.corpus, out)}")
 
 
-def _load(flags: argparse.Namespace) -> "Imported":
-    from madjax.data_tools.corpora import Imported
-
+def _load(flags: argparse.Namespace) -> Imported:
     if flags.form == "recordings":
-        from madjax.data_tools.conversations.recordings import cut_recordings
-
         return Imported(cut_recordings(flags.source, flags.corpus, flags.pause), None)
     if flags.form == "elan":
-        from madjax.data_tools.conversations.elan import read_elan
-        from madjax.data_tools.conversations.rules import Rules
-
         flags.utterances = flags.utterances or ["utterance_{speaker}", "utterance*"]
         rules = Rules(*(getattr(flags, name) for name in Rules._fields))
         return read_elan(flags.source, flags.corpus, rules)
@@ -73,9 +66,6 @@ def _load(flags: argparse.Namespace) -> "Imported":
 
 
 def _write_layout(corpus: Path, layout: Mapping[str, str | Sequence[str]]) -> None:
-    from madjax.answers.layouts import LAYOUT_FILE
-    from madjax.files import write_whole
-
     # JSON's strings and lists are TOML's too.
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in layout.items())
     path, content = corpus / LAYOUT_FILE, "".join(lines).encode()

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from madjax import cli
 from madjax.data_tools.streams import (
@@ -23,11 +24,12 @@ from madjax.data_tools.streams import (
 )
 from madjax.errors import InputError, some_of
 from madjax.flags import describe, override, parse_with_overrides
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from madjax.corpus.store import Encoder
+lazy from madjax.corpus import store
+lazy from madjax.corpus.store import Encoder
+lazy from madjax.corpus.utterances import ANNOTATIONS, read_utterances
+lazy from madjax.data_tools.arrays import store_arrays
+lazy from madjax.runs.model_file import read_model
+lazy from madjax.tables import find_table
 
 log = logging.getLogger("madjax")
 
@@ -74,10 +76,6 @@ def main() -> None:
             raise InputError(f"--arrays={argument}: write it as --arrays=NAME=FILE.npz")
         files[name].append(Path(path).expanduser())
 
-    from madjax.corpus.utterances import ANNOTATIONS, read_utterances
-    from madjax.data_tools.arrays import store_arrays
-    from madjax.tables import find_table
-
     utterances = read_utterances(flags.corpus)
     for name, paths in files.items():
         encoder = flags.encoder or "your own arrays"
@@ -93,13 +91,11 @@ def main() -> None:
 
 def encode(
     corpus: Path,
-    utterances: "pd.DataFrame",
+    utterances: pd.DataFrame,
     streams: str,
     like: Path | None,
     overrides: dict[str, str],
 ) -> None:
-    from madjax.corpus import store
-
     store.restore_streams(corpus)
     found = {name: store.find_stream(store.stream_folder(corpus, name)) for name in KINDS}
     known = {name: stream.encoder for name, stream in found.items() if stream}
@@ -152,11 +148,8 @@ def training_line(corpus: Path) -> str:
     return cli.command_line("train", "--config=experiments/best.py", f"--config.data={corpus}")
 
 
-def _prepare_like(run: Path, corpus: Path, utterances: "pd.DataFrame") -> dict[str, "Encoder"]:
+def _prepare_like(run: Path, corpus: Path, utterances: pd.DataFrame) -> dict[str, Encoder]:
     """The run's encoders. A stream for which the corpus has no input is stored empty."""
-    from madjax.corpus import store
-    from madjax.runs.model_file import read_model
-
     model = read_model(run)
     trained = {name: encoder for name, encoder in model.encoders.items() if encoder.weights}
     widths = dict(zip(model.encoders, model.widths, strict=True))

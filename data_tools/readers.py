@@ -11,6 +11,11 @@ from madjax.corpus.utterances import Segment, Source, Text
 from madjax.data_tools import media
 from madjax.data_tools.encoders import Encoder, Features, joined
 from madjax.errors import InputError
+lazy from madjax.data_tools.audio import cut_sound, is_silent
+lazy from madjax.data_tools.encoders.bert import Bert
+lazy from madjax.data_tools.encoders.images import SIZE, ImageEncoder
+lazy from madjax.data_tools.encoders.speech import SpeechEncoder
+lazy from madjax.data_tools.pictures import cut_pictures
 
 _TEXTS_PER_CALL, _PICTURES_PER_CALL = 1024, 32
 
@@ -46,14 +51,9 @@ class Reader(NamedTuple):
 def load_reader(kind: str, settings: Mapping[str, Any]) -> Reader:
     """Imports only the libraries that this kind of stream needs."""
     if kind == "speech":
-        from madjax.data_tools.encoders.speech import SpeechEncoder
-
         return Reader(SpeechEncoder(**settings), _encode_sound)
     if kind == "video":
-        from madjax.data_tools.encoders.images import ImageEncoder
-
         return Reader(ImageEncoder(**settings), _encode_pictures)
-    from madjax.data_tools.encoders.bert import Bert
 
     return Reader(Bert(**settings), _encode_texts)
 
@@ -67,8 +67,6 @@ def _encode_texts(encoder: Encoder, _: None, texts: Sequence[Text]) -> Results:
 
 
 def _encode_sound(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> Results:
-    from madjax.data_tools.audio import cut_sound, is_silent
-
     for segment, sound in cut_sound(path, segments):
         if isinstance(sound, InputError):
             yield segment, sound
@@ -77,9 +75,6 @@ def _encode_sound(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> 
 
 
 def _encode_pictures(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> Results:
-    from madjax.data_tools.encoders.images import SIZE
-    from madjax.data_tools.pictures import cut_pictures
-
     rate, crop_faces = (encoder.identity.settings[name] for name in ("frame_rate", "crop_faces"))
     waiting: dict[Segment, list[np.ndarray]] = defaultdict(list)
     encoded: dict[Segment, list[Features]] = defaultdict(list)

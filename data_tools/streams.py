@@ -3,17 +3,16 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ml_collections import ConfigDict
+lazy import pandas as pd
 
 from madjax.errors import InputError, some_of
 from madjax.flags import override
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from madjax.corpus.store import Encoder
+lazy from madjax.corpus.features import matching
+lazy from madjax.corpus.store import Encoder
+lazy from madjax.corpus.utterances import STREAM_COLUMNS
 
 log = logging.getLogger(__name__)
 
@@ -37,19 +36,14 @@ def get_extraction_config() -> ConfigDict:
     return config.lock()
 
 
-def possible_streams(utterances: "pd.DataFrame") -> list[str]:
-    from madjax.corpus.utterances import STREAM_COLUMNS
-
+def possible_streams(utterances: pd.DataFrame) -> list[str]:
     return [n for n, c in STREAM_COLUMNS.items() if c in utterances and any(utterances[c])]
 
 
 def choose_streams(
-    corpus: Path, utterances: "pd.DataFrame", patterns: str, stored: Mapping[str, "Encoder"]
+    corpus: Path, utterances: pd.DataFrame, patterns: str, stored: Mapping[str, Encoder]
 ) -> list[str]:
     """Those with a column that fit `patterns`, apart from the ones that hold the user's arrays."""
-    from madjax.corpus.features import matching
-    from madjax.corpus.utterances import STREAM_COLUMNS
-
     filled = possible_streams(utterances)
     if not filled:
         raise InputError(
@@ -74,7 +68,7 @@ def choose_streams(
 
 
 def stream_settings(
-    name: str, known: Mapping[str, "Encoder"], overrides: Mapping[str, str], precision: str = ""
+    name: str, known: Mapping[str, Encoder], overrides: Mapping[str, str], precision: str = ""
 ) -> dict[str, Any]:
     """The flags, over what made this stream or else another of its kind, over the defaults.
 

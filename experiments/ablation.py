@@ -6,6 +6,10 @@ from pathlib import Path
 from madjax import cli
 from madjax.experiments import best
 from madjax.flags import override, parse_with_overrides
+lazy from madjax.reports.parts import protect_parts, write_part
+lazy from madjax.reports.rows import read_rows
+lazy from madjax.runs.inputs import load_shared_corpus
+lazy from madjax.runs.sweep import sweep
 
 VARIANTS = {
     "MAD-GP": {},
@@ -27,11 +31,6 @@ def main() -> None:
         override(best.get_config(), {"targets": "any"} | overrides | changes | {"name": name})
         for name, changes in VARIANTS.items()
     ]
-
-    from madjax.reports.parts import protect_parts, write_part
-    from madjax.reports.rows import read_rows
-    from madjax.runs.inputs import load_shared_corpus
-    from madjax.runs.sweep import sweep
 
     protect_parts(["ablation"], flags.out)
     swept = sweep(load_shared_corpus(configs), configs, flags.seeds, flags.out)

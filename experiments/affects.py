@@ -3,16 +3,15 @@
 python -m madjax.experiments.affects SOURCE --out=results/affects
 """
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from madjax import cli
-
-if TYPE_CHECKING:
-    from madjax.answers.votes import VoteTable
+lazy from madjax.answers.votes import VoteTable, code_votes
+lazy from madjax.data_tools.corpora import duan
+lazy from madjax.experiments import affects_tables, affects_tree
+lazy from madjax.files import write_whole
+lazy from madjax.tables import write_table
 
 
 def main() -> None:
@@ -23,9 +22,6 @@ def main() -> None:
     flags = parser.parse_args()
     if flags.groupings < 2:
         parser.error("a spread needs at least 2 groupings")
-    from madjax.answers.votes import code_votes
-    from madjax.data_tools.corpora import duan
-
     annotations = duan.load(flags.source).annotations
     assert annotations is not None
     table = code_votes(annotations, str(flags.source))
@@ -33,10 +29,6 @@ def main() -> None:
 
 
 def _write_results(table: VoteTable, groupings: int, out: Path) -> str:
-    from madjax.experiments import affects_tables, affects_tree
-    from madjax.files import write_whole
-    from madjax.tables import write_table
-
     counts = affects_tables.label_counts(table)
     accuracies = affects_tables.accuracies(table.votes, groupings)
     text = affects_tables.as_markdown(counts, accuracies, groupings)

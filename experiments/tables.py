@@ -11,6 +11,10 @@ from ml_collections import ConfigDict
 
 from madjax import cli
 from madjax.flags import load_config, override_each, parse_with_overrides
+lazy from madjax.reports.parts import protect_parts, write_part
+lazy from madjax.reports.rows import Row, distinctly_named, read_rows
+lazy from madjax.runs.inputs import load_shared_corpus
+lazy from madjax.runs.sweep import sweep
 
 # Config files, in the order of the paper's Table 2.
 TABLE_2 = (
@@ -60,11 +64,6 @@ def main() -> None:
         for part in flags.parts
     }
     configs = _configs([path for paths in files.values() for path in paths], overrides)
-
-    from madjax.reports.parts import protect_parts, write_part
-    from madjax.reports.rows import Row, distinctly_named, read_rows
-    from madjax.runs.inputs import load_shared_corpus
-    from madjax.runs.sweep import sweep
 
     protect_parts(flags.parts, flags.out)
     corpus = load_shared_corpus(list(configs.values()))

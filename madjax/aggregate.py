@@ -1,20 +1,25 @@
 """Turns a table of votes into labels, shares and a report on each annotator."""
 
-from __future__ import annotations
-
 import argparse
 import csv
 import logging
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from madjax import cli
 from madjax.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from madjax.aggregation import aggregate_questions, check_method
+lazy from madjax.aggregation.inputs import VoteInput, in_corpus, read_vote_input
+lazy from madjax.answers.layouts import Layout
+lazy from madjax.corpus.utterances import UTTERANCES
+lazy from madjax.files import protect_results, write_results, write_whole
+lazy from madjax.reports.annotators import render_report
+lazy from madjax.runs.with_features import aggregate_with_features
+lazy from madjax.tables import find_table, write_table
 
 log = logging.getLogger("madjax.aggregate")
 
@@ -25,27 +30,19 @@ _REPORT = "report.html"
 def main() -> None:
     flags = _parser().parse_args()
 
-    from madjax.aggregation.inputs import VoteInput, read_vote_input
-    from madjax.answers.layouts import Layout
-    from madjax.files import protect_results
-
     layout = {name: value for name, value in vars(flags).items() if name in Layout._fields}
     source = VoteInput(flags.file, layout, flags.gold, flags.speakers, flags.speaker)
     protect_results(flags.out, "aggregate", ["annotators.csv", _REPORT])  # before the long work
-    from madjax.aggregation import aggregate_questions, check_method
 
     check_method(flags.method, flags.min_votes)
     corpus = _corpus_with_features(flags.file, flags.method) if flags.features else None
     questions, gold, speakers = read_vote_input(source)
     if corpus:
-        from madjax.runs.with_features import aggregate_with_features
-
         result = aggregate_with_features(corpus, questions, gold)
         speakers = None if speakers is None else speakers.reindex(result.parts[0].table.items)
     else:
         result = aggregate_questions(questions, flags.method, gold=gold, min_votes=flags.min_votes)
     log.info("%s", result)
-    from madjax.reports.annotators import render_report
 
     # All are computed before the first is written, so that a failure leaves the old results whole.
     tables = {name: table for name in _TABLES if (table := getattr(result, name)) is not None}
@@ -145,10 +142,6 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _corpus_with_features(files: list[Path], method: str) -> Path:
-    from madjax.aggregation.inputs import in_corpus
-    from madjax.corpus.utterances import UTTERANCES
-    from madjax.tables import find_table
-
     if method != "auto":
         raise InputError(f"--features works with the method auto, not with {method!r}")
     corpus = in_corpus(files)[1]
@@ -172,9 +165,6 @@ def _protect_inputs(out: Path, tables: Iterable[str], inputs: list[Path | None])
 
 
 def _write(out: Path, tables: dict[str, pd.DataFrame | pd.Series], report: str) -> None:
-    from madjax.files import write_results, write_whole
-    from madjax.tables import write_table
-
     files = {
         f"{name}.csv": partial(write_table, table=table.reset_index(allow_duplicates=True))
         for name, table in tables.items()

@@ -94,7 +94,7 @@ def _replace_damaged_programs() -> None:
 def _silence_orbax_tracebacks() -> None:
     """Orbax logs each failure that it also raises, and its other writes then find no event loop."""
 
-    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+    def report(unraisable: sys.UnraisableHookArgs) -> None:
         if str(unraisable.exc_value) != "Event loop is closed":
             sys.__unraisablehook__(unraisable)
 

@@ -20,6 +20,4 @@ def compiled(function: Callable[..., Any], light: bool = False, **options: Any) 
             return function(*arguments)
 
     effort = {"xla_backend_optimization_level": 0 if light else 1}
-    if jax.__version_info__ < (0, 11):  # The older emitters compile twice as fast, while they last.
-        effort["xla_cpu_use_fusion_emitters"] = False
     return jax.jit(exact, compiler_options=effort, **options)

@@ -84,14 +84,14 @@ def override_each(configs: Sequence[ConfigDict], given: Mapping[str, str]) -> No
 def _typed(name: str, text: str, kind: type) -> Any:
     try:
         return _BOOLEANS[text.lower()] if kind is bool else kind(text)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(f"config.{name} must be {kind.__name__}, not {text!r}") from None
 
 
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.capitalize())
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return text
 
 

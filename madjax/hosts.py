@@ -6,7 +6,7 @@ Every host must call `from_each`, `together` and `from_first` at the same points
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,7 +16,6 @@ from jax.sharding import Mesh
 from madjax.errors import InputError
 
 AXIS = "data"
-Tree = TypeVar("Tree")
 
 # Each device repeats the optimiser's work, and a batch has only so many micro-batches.
 _MOST_CPU_DEVICES = 8
@@ -92,7 +91,7 @@ def own_share() -> slice:
     return slice(jax.process_index(), None, jax.process_count())
 
 
-def from_each(tree: Tree) -> Tree:
+def from_each[Tree](tree: Tree) -> Tree:
     """Stacks each array over the hosts, bit for bit. All must give equal shapes."""
 
     def gather(leaf: Any) -> np.ndarray:
@@ -106,7 +105,7 @@ def from_each(tree: Tree) -> Tree:
     return jax.tree.map(gather, tree)
 
 
-def together(work: Callable[[], Tree]) -> Tree:
+def together[Tree](work: Callable[[], Tree]) -> Tree:
     """Runs `work` on each host. If any is refused, all stop with its message, and none waits."""
     if not jax.distributed.is_initialized():
         return work()

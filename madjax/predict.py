@@ -4,6 +4,12 @@ import argparse
 from pathlib import Path
 
 from madjax import cli
+lazy from madjax.corpus.elan import tier_files
+lazy from madjax.corpus.utterances import read_utterances
+lazy from madjax.data_tools import labelling
+lazy from madjax.files import protect_results, write_results, write_whole
+lazy from madjax.flags import load_config
+lazy from madjax.runs.predictor import predict
 
 
 def main() -> None:
@@ -30,13 +36,6 @@ def main() -> None:
     )
     parser.add_argument("--config", type=Path, help="the run's config, if its learner is your own")
     flags = parser.parse_args()
-
-    from madjax.corpus.elan import tier_files
-    from madjax.corpus.utterances import read_utterances
-    from madjax.data_tools import labelling
-    from madjax.files import protect_results, write_results, write_whole
-    from madjax.flags import load_config
-    from madjax.runs.predictor import predict
 
     protect_results(flags.out, "predict", [])
     learner = flags.config and load_config(flags.config).learner.name

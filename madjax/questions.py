@@ -6,11 +6,11 @@ or one for a rating. "None" has no column. Where it is an answer, it has what th
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import compress
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-Kind: TypeAlias = Literal["single-label", "multi-label", "rating"]
+Kind = Literal["single-label", "multi-label", "rating"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SINGLE_LABEL, MULTI_LABEL, RATING = KINDS
 
@@ -25,7 +25,7 @@ class Question(NamedTuple):
     def width(self) -> int:
         return 1 if self.kind == RATING else len(self.classes)
 
-    def with_classes(self, kept: Iterable[bool]) -> "Question":
+    def with_classes(self, kept: Iterable[bool]) -> Question:
         return self._replace(classes=tuple(compress(self.classes, kept)))
 
 

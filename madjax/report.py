@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from madjax import cli
+lazy from madjax.reports.parts import PARTS, protect_parts, write_part
+lazy from madjax.reports.rows import read_rows
 
 
 def main() -> None:
@@ -11,9 +13,6 @@ def main() -> None:
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="runs on one corpus")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the files")
     flags = parser.parse_args()
-
-    from madjax.reports.parts import PARTS, protect_parts, write_part
-    from madjax.reports.rows import read_rows
 
     rows = read_rows(flags.runs)
     protect_parts(PARTS, flags.out)

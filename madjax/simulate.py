@@ -4,14 +4,13 @@ import argparse
 from pathlib import Path
 
 from madjax import cli
+lazy from madjax.corpus.simulate import write_simulated
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog=cli.program("simulate"), description=__doc__)
     parser.add_argument("corpus", type=Path, help="a new folder")
     corpus = parser.parse_args().corpus
-
-    from madjax.corpus.simulate import write_simulated
 
     write_simulated(corpus)
     print(f"Wrote the simulated corpus to {corpus}")

@@ -8,6 +8,12 @@ from madjax import cli
 from madjax.config import get_config
 from madjax.errors import InputError
 from madjax.flags import describe, load_config, override, parse_with_overrides
+lazy from madjax import hosts
+lazy from madjax.evaluation.summary import side_by_side
+lazy from madjax.files import read_json
+lazy from madjax.runs.folder import METRICS
+lazy from madjax.runs.results import REPORT
+lazy from madjax.runs.trainer import train
 
 
 def main() -> None:
@@ -40,13 +46,6 @@ def main() -> None:
         raise InputError("--coordinator, --hosts and --host go together: give all or none")
     if flags.coordinator is not None and not flags.coordinator.rpartition(":")[2].isdecimal():
         raise InputError(f"--coordinator is {flags.coordinator!r}; it must be ADDRESS:PORT")
-
-    from madjax import hosts
-    from madjax.evaluation.summary import side_by_side
-    from madjax.files import read_json
-    from madjax.runs.folder import METRICS
-    from madjax.runs.results import REPORT
-    from madjax.runs.trainer import train
 
     distributed = flags.distributed or flags.coordinator
     with hosts.joined(*place) if distributed else contextlib.nullcontext():

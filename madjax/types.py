@@ -5,12 +5,12 @@ width, R rows, T tokens in a row, U utterances in a row, P peer networks, A anno
 V votes on an item.
 """
 
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import jax
 import numpy as np
 
-Array: TypeAlias = jax.Array | np.ndarray
+type Array = jax.Array | np.ndarray
 
 
 class Frames(Protocol):

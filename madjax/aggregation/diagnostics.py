@@ -25,7 +25,7 @@ class Rate(NamedTuple):
     trials: np.ndarray
     doubt: np.ndarray  # the summed variance of whether each trial is one
 
-    def pooled(self, axis: int) -> "Rate":
+    def pooled(self, axis: int) -> Rate:
         return Rate(*(counts.sum(axis) for counts in self))
 
     def value(self) -> np.ndarray:

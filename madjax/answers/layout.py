@@ -46,7 +46,7 @@ class Layout(NamedTuple):
         theirs = {"item": "task", "annotator": "worker", "labels": "label"}[field]
         return [getattr(self, field)] if getattr(self, field) else [field, theirs]
 
-    def updated(self, settings: Mapping[str, Any], source: object = "layout") -> "Layout":
+    def updated(self, settings: Mapping[str, Any], source: object = "layout") -> Layout:
         """A list of one may be given as its entry, and kinds as a mapping from questions."""
         fields: dict[str, Any] = {}
         for key, value in settings.items():

@@ -19,7 +19,7 @@ class CodedRows(NamedTuple):
     answer: np.ndarray  # [V] index into `sets`
     sets: np.ndarray  # [S, K] bool, or [S, 1] ratings
 
-    def take(self, rows: np.ndarray) -> "CodedRows":
+    def take(self, rows: np.ndarray) -> CodedRows:
         return CodedRows(self.item[rows], self.annotator[rows], self.answer[rows], self.sets)
 
 

@@ -38,7 +38,7 @@ class Votes(NamedTuple):
     # [V, K] bool, in which a row of False means "looked and chose none"; or [V, 1] ratings
     chosen: np.ndarray
 
-    def on(self, items: np.ndarray) -> "Votes":
+    def on(self, items: np.ndarray) -> Votes:
         """The votes on sorted `items`, which are numbered afresh from 0."""
         kept = np.isin(self.item, items)
         item = np.searchsorted(items, self.item[kept]).astype(np.int32)

@@ -34,7 +34,7 @@ class Answered(NamedTuple):
     def voted(self) -> np.ndarray:
         return has_votes(self.votes, len(self.gold))
 
-    def on(self, items: np.ndarray) -> "Answered":
+    def on(self, items: np.ndarray) -> Answered:
         """Of sorted `items` alone, and without the annotators who have no vote on them."""
         votes = [own.on(items) for own in self.votes]
         active = np.unique(np.concatenate([own.annotator for own in votes]))

@@ -13,10 +13,10 @@ class Encoder(NamedTuple):
     precision: str = "float32"  # of its matrix products; version 1 does not say
     layers: Sequence[int] = ()  # the width of each layer's summary; none before version 3
 
-    def matches(self, other: "Encoder") -> bool:
+    def matches(self, other: Encoder) -> bool:
         return self.serves(other) and other.serves(self)
 
-    def serves(self, learned: "Encoder") -> bool:
+    def serves(self, learned: Encoder) -> bool:
         """Whether its features hold all that a run learned from. The frames ignore `layers`."""
         own, other = ((e.weights or e.name, e.settings, e.precision) for e in (self, learned))
         return own == other and list(learned.layers) in ([], list(self.layers))

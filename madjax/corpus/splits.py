@@ -27,10 +27,10 @@ class Split(NamedTuple):
     unit: np.ndarray  # the speaker, conversation or item that is held out whole
 
     @classmethod
-    def all_training(cls, usable: np.ndarray, units: pd.Series | np.ndarray) -> "Split":
+    def all_training(cls, usable: np.ndarray, units: pd.Series | np.ndarray) -> Split:
         return cls(np.where(usable, "train", ""), np.zeros_like(usable), np.asarray(units, str))
 
-    def without_spare(self) -> "Split":
+    def without_spare(self) -> Split:
         """For a learner that reads no val."""
         return Split(np.where(self.spare, "train", self.part), np.zeros_like(self.spare), self.unit)
 

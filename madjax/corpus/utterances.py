@@ -109,7 +109,9 @@ def sources(corpus: Path, utterances: pd.DataFrame, column: str) -> dict[str, So
             found[item] = Text(cell)
             continue
         place = f"{corpus / UTTERANCES}, row {row}"
-        start, end, offset = map(parse_seconds, times, (f"{place}: {n}" for n in names[2:5]))
+        start, end, offset = map(
+            parse_seconds, times, (f"{place}: {n}" for n in names[2:5]), strict=True
+        )
         if offset:
             start = round((start or 0) + offset, 6)
             end = None if end is None else round(end + offset, 6)

@@ -1,7 +1,7 @@
 """A record's answers question by question, and what is known of each score."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from madjax.evaluation.ratings import RatingAnswers
 from madjax.evaluation.record import Record
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Kind, Question
 
-Answers: TypeAlias = ClassAnswers | RatingAnswers
+type Answers = ClassAnswers | RatingAnswers
 
 
 class Score(NamedTuple):

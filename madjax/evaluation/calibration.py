@@ -51,7 +51,7 @@ def fit_calibration(
 
 def _multi_label(_: Question, logits: np.ndarray, truth: np.ndarray) -> Calibration:
     """A class with no positive to tune on gets its label above a calibrated 0.5."""
-    slope, intercept = np.array([*map(_platt, logits.T, truth.T.astype(float))]).T
+    slope, intercept = np.array([*map(_platt, logits.T, truth.T.astype(float), strict=True)]).T
     threshold = sigmoid(-intercept / slope)
     truth = truth == 1
     for k in np.flatnonzero(truth.any(axis=0)):

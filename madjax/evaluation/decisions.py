@@ -35,10 +35,10 @@ class Decided(NamedTuple):
     def high(self) -> np.ndarray:
         return self.estimates + Z * self.deviations
 
-    def rows(self, which: np.ndarray) -> "Decided":
+    def rows(self, which: np.ndarray) -> Decided:
         return Decided(*(field[which] for field in self))
 
-    def widened(self, widen: Callable[[np.ndarray, float], np.ndarray]) -> "Decided":
+    def widened(self, widen: Callable[[np.ndarray, float], np.ndarray]) -> Decided:
         """A class that the model never met has no chance."""
         fillers = dict.fromkeys(("estimates", "deviations", "shares"), 0.0)
         fillers |= {"logits": _NEVER, "thresholds": 0.5}

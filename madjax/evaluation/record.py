@@ -82,10 +82,10 @@ class Record(NamedTuple):
     def class_questions(self) -> Iterator[tuple[Question, slice]]:
         return spans([question for question in self.asked if question.kind != RATING])
 
-    def part(self, name: str) -> "Record":
+    def part(self, name: str) -> Record:
         return self.rows(self.split == name)
 
-    def of_kind(self, kind: Kind) -> "Record":
+    def of_kind(self, kind: Kind) -> Record:
         """Of the questions of one kind alone."""
         questions = self.asked
         own, rated = columns_of(questions, kind), columns_of(questions, RATING)
@@ -98,7 +98,7 @@ class Record(NamedTuple):
         described = describe_questions([own for own in questions if own.kind == kind])
         return self._replace(**fields, questions=described)
 
-    def rows(self, which: np.ndarray) -> "Record":
+    def rows(self, which: np.ndarray) -> Record:
         """Of these items alone."""
         by_item = [*self._fields[self._fields.index("items") : self._fields.index("bias_logits")]]
         by_item += ["attention"] + ["bias_logits"] * bool(len(self.bias_logits))

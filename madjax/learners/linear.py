@@ -24,7 +24,7 @@ class Likelihood(NamedTuple):
     none: bool = False
 
     @classmethod
-    def of(cls, question: Question) -> "Likelihood":
+    def of(cls, question: Question) -> Likelihood:
         return cls(question.kind, question.none)
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import TypeAlias
 
 import numpy as np
 
 from madjax.learners.contract import Setting, Utterances
 from madjax.types import Ragged
 
-Views: TypeAlias = dict[str, np.ndarray]  # "STREAM.KIND" to [items, width]
+type Views = dict[str, np.ndarray]  # "STREAM.KIND" to [items, width]
 
 # An utterance's edges hold little of what is said, and so much of who says it and where.
 _OF_FRAMES = ("mean", "spread", "first", "last")

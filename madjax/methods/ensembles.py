@@ -3,15 +3,15 @@
 Each returns the logits [..., K] to take the loss on, and a penalty [...] to add to it.
 """
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
 
 from madjax.types import Array, Outputs
 
-Form: TypeAlias = Literal["printed", "log_odds"]
-Combined: TypeAlias = tuple[Array, Array | float]
+Form = Literal["printed", "log_odds"]
+type Combined = tuple[Array, Array | float]
 
 _LEAST_PROBABILITY = 1e-6
 

@@ -128,7 +128,7 @@ def _has_results(run: Path) -> bool:
         read_model(run)
         for name in (HELD_OUT, REPORT):
             (run / name).stat()
-    except (InputError, FileNotFoundError):
+    except InputError, FileNotFoundError:
         log.warning("%s: some of its results are damaged or missing.", run)
         return False
     return True

@@ -17,6 +17,8 @@ from madjax.tables.grid import column_key
 from madjax.tables.lost_values import refuse_lost
 from madjax.tables.records import Record, read_records, records_grid
 from madjax.tables.table import Table
+lazy from madjax.tables.parquet import read_parquet
+lazy from madjax.tables.workbook import read_workbook
 
 log = logging.getLogger(__name__)
 
@@ -99,15 +101,11 @@ def _load(
     limit = grid.MOST_JSON_BYTES if suffix == ".json" else grid.MOST_BYTES
     check_limit(path, path.stat().st_size, limit, "bytes")
     if suffix in _WORKBOOKS:
-        from madjax.tables.workbook import read_workbook
-
         found = read_workbook(path, sought, list(sheets))
         return {n: _tidy(f"{path}" + f", sheet {n!r}" * (len(found) > 1), found[n]) for n in found}
     if sheets:
         raise InputError(f"{path}: only a workbook has sheets")
     if suffix in _PARQUET:
-        from madjax.tables.parquet import read_parquet
-
         return {"": _tidy(str(path), read_parquet(path))}
     if suffix in _JSON:
         return {"": records_table(path, read_records(path, encoding))}

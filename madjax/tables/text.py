@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+lazy import chardet
+
 from madjax.errors import InputError
 
 # Damaged UTF-8, and what Excel writes in Western, Japanese, Chinese, Korean and Cyrillic locales.
@@ -38,8 +40,6 @@ def read_utf8(path: Path, encoding: str | None = None) -> tuple[bytes, list[str]
 
 
 def _detect(path: Path, content: bytes) -> str:
-    import chardet
-
     # Each cell once: a few labels repeated among ASCII ids look like no language to the detector.
     start = found.start() if (found := re.search(rb"[\x80-\xff]", content)) else 0
     cells = dict.fromkeys(_NON_ASCII_CELL.findall(content, max(start - 20, 0), start + 10**6))

@@ -28,7 +28,7 @@ def long_form(tiers):
         lines += ["xmin = -0.5", "xmax = 3", f"{word}: size = {len(entries)}"]
         for place, (*times, text) in enumerate(entries, 1):
             values = [*times, '"' + text.replace('"', '""') + '"']
-            lines += [f"{word} [{place}]:", *map("{} = {}".format, keys, values)]
+            lines += [f"{word} [{place}]:", *map("{} = {}".format, keys, values, strict=True)]
     return " \n".join(lines)
 
 

@@ -146,7 +146,7 @@ def _region(value: dict[str, Any], known: list[tuple[float, float]], where: str)
     """Regions that share more than half of their joint length are one item, named by the first."""
     try:
         start, end = float(value["start"]), float(value["end"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         advice = "export as JSON, not JSON-MIN or CSV, or choose other --labels"
         raise InputError(f"{where} have no start and end; {advice}") from None
     for first, last in known:

@@ -97,7 +97,7 @@ def _parse(path: Path) -> dict[str, Any]:
         # It also stops, in silence, wherever a file is cut short.
         if [float(token) for token in tokens if token[0] != '"'] == list(_numbers(grid)):
             return grid
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         pass
     raise InputError(
         f"{path}: damaged or cut short: it lacks the tiers or intervals that it counts"

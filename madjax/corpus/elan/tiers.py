@@ -81,7 +81,9 @@ def _by_speaker(
     """Their names join those that are `taken`."""
     tiers = []
     for speaker, own in rows.assign(value=values).groupby("speaker"):
-        for layer in _without_overlap(sorted(map(Mark, own["start"], own["end"], own["value"]))):
+        for layer in _without_overlap(
+            sorted(map(Mark, own["start"], own["end"], own["value"], strict=True))
+        ):
             taken.add(name := unused_name(f"{prefix}_{speaker}".removesuffix("_"), taken))
             tiers.append(Tier(name, str(speaker), annotator, (), layer, 0))
     return tiers

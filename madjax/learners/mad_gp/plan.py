@@ -5,7 +5,7 @@ corpora share compiled programs.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -23,8 +23,6 @@ MAIN, LONE = "main", "lone"
 _MOST_SPEAKERS, _FEWEST_ITEMS = 1000, 3  # other speakers count as strangers
 _MOST_HELD_OUT = 16_384
 _FEWEST_LONE = 0.2  # the share of lone training items at which one model serves both kinds
-
-Step = TypeVar("Step")
 
 
 class Plan(NamedTuple):
@@ -152,6 +150,6 @@ def held_out_rows(plan: Plan, task: Task) -> tuple[np.ndarray, np.ndarray]:
     return np.where(is_real, joined(plan, chunks, rows), task.rows[0]), is_real
 
 
-def with_progress(steps: Sequence[Step], doing: str) -> Iterable[Step]:
+def with_progress[Step](steps: Sequence[Step], doing: str) -> Iterable[Step]:
     """A bar appears on a terminal, once the work has taken a second."""
     return tqdm(steps, doing, leave=False, disable=None, delay=1, unit="chunk")

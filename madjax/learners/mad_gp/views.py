@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +12,7 @@ from madjax.learners.mad_gp.plan import CHUNK, Plan, with_progress
 from madjax.learners.summaries import Summaries, Views
 from madjax.types import Array
 
-Reader: TypeAlias = Callable[[np.ndarray, Sequence[str]], Views]  # from rows and views' names
+type Reader = Callable[[np.ndarray, Sequence[str]], Views]  # from rows and views' names
 
 _QUANTILES, _SAMPLE = 128, 1024
 _LEVELS = np.array(

@@ -45,7 +45,7 @@ def bias_logits(
     def stored() -> np.ndarray:
         try:
             return read_arrays(path)["logits"]
-        except (InputError, FileNotFoundError, KeyError):  # The checkpoint gives them again.
+        except InputError, FileNotFoundError, KeyError:  # The checkpoint gives them again.
             return unknown
 
     def fitted(network: Classifier, task: Task) -> np.ndarray:
@@ -100,7 +100,7 @@ def _from_ids(
     pairs, pair = np.unique(ids[:, list(source)], axis=0, return_inverse=True)
     pair_of_vote, pair_of_judge = np.split(pair, [len(votes.item)])
     trained = pairs[np.unique(pair_of_vote)]
-    streams, id_counts = zip(*map(_id_stream, pairs.T, trained.T), strict=True)
+    streams, id_counts = zip(*map(_id_stream, pairs.T, trained.T, strict=True), strict=True)
 
     task = _vote_task(options, setting.seed, list(streams), votes, pair_of_vote, training.targets)
     by_pair = fitted(BiasOnly(votes.chosen.shape[1], **options.model, id_counts=id_counts), task)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -16,8 +16,7 @@ from madjax.learners.transformer.batching.packing import Packed
 from madjax.learners.transformer.batching.row_plan import RowPlan
 from madjax.types import Outputs, Rows, Scaling
 
-Params: TypeAlias = Any
-Total = TypeVar("Total")
+type Params = Any
 
 
 class Weights(NamedTuple):
@@ -32,7 +31,7 @@ def apply(model: nn.Module, weights: Weights, rows: Rows, salt: jax.Array | None
     return outputs
 
 
-def sum_over_rows(
+def sum_over_rows[Total](
     part: Callable[[Rows, Any], Total], packed: Packed, shared: Any, mesh: Mesh
 ) -> Total:
     """Sums `part(rows, shared)` over each device's micro-batches, and then over the devices."""

@@ -9,13 +9,12 @@ from madjax.learners.transformer.forward import Weights, infer
 from madjax.learners.transformer.network.classifiers import Fusion
 from madjax.questions import Question
 from madjax.types import Scaling
+lazy from madjax.learners.transformer.fitting import fit_network
 
 _BATCH_SIZE = 100
 
 
 def fit(options: Options, utterances: Utterances, training: Training, setting: Setting) -> Model:
-    from madjax.learners.transformer.fitting import fit_network
-
     return fit_network(options, utterances, training, setting)
 
 

@@ -86,7 +86,7 @@ def fit(
     return _first_peer(state)
 
 
-def batches(task: Task, done: int, epochs: int) -> Generator[Batch, None, None]:
+def batches(task: Task, done: int, epochs: int) -> Generator[Batch]:
     """The batches that follow step `done`, prepared in the background."""
     first_epoch, skipped = divmod(done, task.steps_per_epoch)
     packed = packer(task.plan)

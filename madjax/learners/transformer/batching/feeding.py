@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -13,16 +12,12 @@ from madjax import hosts
 from madjax.learners.transformer.batching.packing import MicroBatches, Packed, pack
 from madjax.learners.transformer.batching.row_plan import RowPlan
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-Tree = TypeVar("Tree")
-
 _AHEAD = 2
 
 
-def prefetched(
+def prefetched[Job, Result](
     prepare: Callable[[Job], Result], jobs: Iterable[Job]
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map`, a few jobs ahead in another thread."""
     waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(1) as thread:
@@ -51,7 +46,7 @@ def packer(plan: RowPlan) -> Callable[[np.ndarray], Packed]:
     return packed
 
 
-def replicated(tree: Tree, mesh: Mesh) -> Tree:
+def replicated[Tree](tree: Tree, mesh: Mesh) -> Tree:
     """A copy on each device of arrays that are equal on all hosts."""
     whole = jax.NamedSharding(mesh, jax.P())
     return jax.tree.map(

@@ -6,7 +6,7 @@ and carry a count of the micro-batches in use, so the step compiles once whateve
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -23,7 +23,7 @@ class MicroBatches(NamedTuple):
     used: Array  # [devices] how many of them hold anything
 
 
-Packed: TypeAlias = tuple[MicroBatches, ...]
+type Packed = tuple[MicroBatches, ...]
 
 
 def pack(plan: RowPlan, items: np.ndarray) -> Packed:

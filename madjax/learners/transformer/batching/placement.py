@@ -1,7 +1,7 @@
 """Decides, from lengths alone, which row and device each utterance of a batch goes to."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Place(NamedTuple):
     offsets: list[int]  # in each section
 
 
-Placement: TypeAlias = list[list[Place]]  # by micro-batch
+type Placement = list[list[Place]]  # by micro-batch
 
 
 def first_fit(
