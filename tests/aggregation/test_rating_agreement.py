@@ -57,7 +57,7 @@ def test_gaps_against_least_squares():
 
     def beyond(*effects):
         design = np.hstack(effects)
-        return np.eye(len(value)) - design @ np.linalg.pinv(design)
+        return np.eye(len(value)) - design @ np.linalg.pinv(design, rtol=1e-10)
 
     full = beyond(items, raters)
     noise = value @ full @ value / np.trace(full)

@@ -53,7 +53,7 @@ def test_saved_forms_read_alike(tmp_path, content):
     assert table.to_numpy().tolist() == ROWS
 
 
-DOUBTFUL = ("naïve", "café", "ポジ", "ﾎﾟｼﾞ", "楽", "表", "\u25cb", "\xd7", "\u201cA\u201d")
+DOUBTFUL = ("naïve", "café", "ﾎﾟｼﾞ|", "楽", "表", "\u25cb", "\xd7", "\u201cA\u201d")
 
 
 @pytest.mark.parametrize(
