@@ -52,7 +52,7 @@ def gather(streams: Sequence[Any], items: np.ndarray) -> Tokens:
     """A stream is its frames, and each item's start and length."""
     frames, positions, columns, rows = [], [], [], []
     filled = np.zeros(len(items), int)
-    for values, start, length in streams:
+    for values, start, length, *_ in streams:
         row = np.repeat(np.arange(len(items)), length[items])
         position = np.arange(len(row)) - (length[items].cumsum() - length[items])[row]
         frames.append(torch.as_tensor(values[start[items][row] + position]))
@@ -118,7 +118,7 @@ def _grid(x: Tensor, tokens: Tokens) -> Tensor:
 class Trainer:
     def __init__(self, recipe: Recipe, model: Fusion, streams: Sequence[Any]) -> None:
         self.recipe, self.model, self.streams = recipe, model, streams
-        self.lengths = np.sum([length for _, _, length in streams], axis=0)
+        self.lengths = np.sum([length for _, _, length, *_ in streams], axis=0)
         self.forward = torch.compile(model, dynamic=True) if recipe.compiled else model
         self.cores = ThreadPoolExecutor(os.cpu_count(), initializer=_one_thread)
 
