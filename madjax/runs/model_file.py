@@ -2,11 +2,12 @@
 
 import json
 import zlib
+from collections.abc import Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
 
 from madjax import questions
 from madjax.corpus.store import Encoder
@@ -39,7 +40,7 @@ def write_model(folder: Path, trained: Trained) -> None:
         "calibration": _listed(trained.calibration),
         "share_rule": trained.share_rule and _listed(trained.share_rule),
     }
-    write_arrays(folder / "model.npz", flatten_dict(trained.model.arrays, sep="/"))
+    write_arrays(folder / "model.npz", dict(_by_path(trained.model.arrays)))
     write_json(folder / "model.json", description | {"checksum": _checksum(folder, description)})
 
 
@@ -50,7 +51,7 @@ def read_model(run: Path) -> Trained:
 
 def read_stored_model(folder: Path) -> Trained:
     stored = read_json(folder / "model.json")
-    arrays = unflatten_dict(read_arrays(folder / "model.npz"), sep="/")
+    arrays = _nested(read_arrays(folder / "model.npz"))
     if stored.keys() == {"classes", "encoders", "sizes", "calibration"}:  # Format 1.
         widths = [len(arrays["scaling"][name]["mean"]) for name in stored["encoders"]]
         stored |= {"learner": "transformer", "widths": widths}
@@ -71,6 +72,23 @@ def read_stored_model(folder: Path) -> Trained:
         calibration=_rule(stored["calibration"]),
         share_rule=_rule(stored["share_rule"]) if stored.get("share_rule") else None,
     )
+
+
+def _by_path(arrays: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Flax has this and its inverse, but importing it takes much of a prediction's time."""
+    for name, value in arrays.items():
+        if isinstance(value, Mapping):
+            yield from _by_path(value, f"{prefix}{name}/")
+        else:
+            yield prefix + name, value
+
+
+def _nested(by_path: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    arrays: dict[str, Any] = {}
+    for path, array in by_path.items():
+        *parents, name = path.split("/")
+        reduce(lambda level, key: level.setdefault(key, {}), parents, arrays)[name] = array
+    return arrays
 
 
 def _listed(rule: Calibration) -> dict[str, list[float]]:
