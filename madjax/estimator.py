@@ -28,6 +28,7 @@ from madjax.runs.asking import ask
 from madjax.runs.fitting import Room, fit
 from madjax.runs.folder import CONFIG
 from madjax.runs.held_out import with_split
+from madjax.runs.identity import plain_config
 from madjax.runs.model_file import read_model, read_stored_model, write_model
 from madjax.runs.predictions import Predictions, as_tables
 from madjax.runs.predictor import stored_learner
@@ -136,7 +137,7 @@ class Estimator(BaseEstimator):
         check_is_fitted(self, "trained_")
         about: dict[str, Any] = {"format_version": FORMAT_VERSION, "columns": self.columns_}
         about |= {"labels": self.labels, "classes": self.classes and list(self.classes)}
-        about |= {name: self._config[name] for name in ("targets", "eval_targets")}
+        about |= {"kind": self.kind, "config": plain_config(choose_learner(self._config).config)}
         files: dict[str, Callable[[Path], None]] = {
             _ABOUT: partial(write_json, value=about),
             "model.json": lambda path: write_model(path.parent, self.trained_),
@@ -150,11 +151,11 @@ class Estimator(BaseEstimator):
         folder = Path(folder)
         saved = (folder / _ABOUT).is_file()
         trained = read_stored_model(folder) if saved else read_model(folder)
-        about = read_json(folder / _ABOUT, FORMAT_VERSION) if saved else read_json(folder / CONFIG)
+        about = read_json(folder / _ABOUT, FORMAT_VERSION) if saved else {}
         stored_learner(trained, learner, folder)
-        config = get_config(learner=choice(learner or trained.learner))
-        config.update({name: about[name] for name in ("targets", "eval_targets") if name in about})
-        self = cls(config, labels=about.get("labels"), classes=about.get("classes"))
+        stored = about["config"] if saved else read_json(folder / CONFIG)
+        config = _restored(stored, learner or trained.learner)
+        self = cls(config, **{name: about.get(name) for name in ("kind", "classes", "labels")})
         self.trained_, self.columns_ = trained, about.get("columns")
         return self
 
@@ -186,6 +187,15 @@ class Estimator(BaseEstimator):
         seen = Utterances({name: streams[name] for name in trained.encoders}, alone)
         learner = stored_learner(trained, self._config.learner.name, Path("the estimator"))
         return ask(learner, trained, seen, np.arange(count))
+
+
+def _restored(stored: dict[str, Any], learner: Learner | str) -> ConfigDict:
+    """Without the fields that say where a run's corpus was, and how it was split."""
+    config = get_config()
+    with config.unlocked():
+        config.update({k: v for k, v in stored.items() if k not in ("data", "streams", "folds")})
+        config.learner = choice(learner, **{k: v for k, v in config.learner.items() if k != "name"})
+    return config
 
 
 def _columns(features: Any) -> list[str] | None:

@@ -90,3 +90,10 @@ def test_input_that_does_not_fit_is_refused(features, votes, message):
 def test_reordered_columns_are_refused():
     with pytest.raises(InputError, match="the columns of `fit`, in order"):
         Estimator(LINEAR).fit(FEATURES, VOTES).predict(FEATURES.iloc[:, ::-1])
+
+
+def test_a_loaded_estimator_keeps_its_settings(tmp_path):
+    model = Estimator(experiment("logistic", targets="median", split_seed=3), kind="rating")
+    model.fit(FEATURES, WIDE).save(tmp_path)
+    refitted = Estimator.load(tmp_path).fit(FEATURES, WIDE)
+    np.testing.assert_allclose(refitted.predict(FEATURES), model.predict(FEATURES))

@@ -75,7 +75,7 @@ def read_corpus(folder: Path, how: Reading = _USUAL, checked: slice = slice(None
     speaker, speakers = _speakers(utterances, speaker_column, listing)
     fold = _folds(utterances, folds, how.split_seed, listing) if folds else None
     split = (
-        _split(utterances, voted, listing, speaker_column, split_column, how.split_seed)
+        _split(utterances, answers, listing, speaker_column, split_column, how.split_seed)
         if fold is None
         else Split.all_training(voted, kept_apart(utterances, fold != fold[0], fold == fold[0]))
     )
@@ -131,12 +131,13 @@ def _folds(utterances: pd.DataFrame, folds: str, seed: int, path: Path) -> np.nd
 
 def _split(
     utterances: pd.DataFrame,
-    voted: np.ndarray,
+    answers: Answered,
     path: Path,
     speaker_column: str,
     split_column: str,
     seed: int,
 ) -> Split:
+    voted = answers.voted
     if split_column in utterances and (utterances[split_column] != "").any():
         part = named_split(utterances[split_column], str(path))
         part[(part == "train") & ~voted] = ""
@@ -158,7 +159,9 @@ def _split(
             raise InputError(f"{path}: the {name} split is empty of labelled items; {advice}")
     held_out = part == ("val" if "val" in part else "test")
     split = Split(part, spare, kept_apart(utterances, part == "train", held_out).to_numpy(str))
-    return split if (voted & (part == "val")).any() else with_val(split, seed)
+    if (voted & (part == "val")).any():
+        return split
+    return with_val(split, seed, [own.item for own in answers.votes])
 
 
 def _trainable(answers: Answered, train: np.ndarray, folder: Path) -> Answered:

@@ -89,12 +89,18 @@ def kept_apart(utterances: pd.DataFrame, train: np.ndarray, held_out: np.ndarray
     return names_in(utterances, "item")
 
 
-def with_val(split: Split, seed: int) -> Split:
-    """Moves 15% of train to val, by whole units."""
+def with_val(split: Split, seed: int, answered: Sequence[np.ndarray] = ()) -> Split:
+    """Moves 15% of train to val, by whole units, and one more for a question that those lack.
+
+    `answered` has the indices of each question's items.
+    """
     train = split.part == "train"
     units = pd.Series(split.unit).map(lambda unit: _shuffled(unit, seed))
     sizes = units[train].value_counts().sort_index()
     moved = sizes.index[sizes.cumsum() - sizes < SHARES[1] * train.sum()][: len(sizes) - 1]
+    for items in answered:
+        own = sizes.index.intersection(pd.Index(units.iloc[items[train[items]]]), sort=True)
+        moved = moved.union(own[:1]) if len(own) > 1 and not own.isin(moved).any() else moved
     spare = train & units.isin(moved).to_numpy()
     return Split(np.where(spare, "val", split.part), spare, split.unit)
 

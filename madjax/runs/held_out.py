@@ -70,7 +70,7 @@ def cross_validate(chosen: Chosen, corpus: Corpus, targets: Targets, room: Room)
 def with_split(chosen: Chosen, corpus: Corpus, split: Split) -> Corpus:
     """With a val part too, if the learner reads one."""
     if not chosen.learner.calibrated:
-        split = with_val(split, chosen.config["split_seed"])
+        split = with_val(split, chosen.config["split_seed"], [own.item for own in corpus.votes])
     return corpus._replace(split=split)
 
 

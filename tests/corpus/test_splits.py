@@ -47,3 +47,10 @@ def test_val_is_taken_from_train_as_test_was(unit, size):
     val, train = table[split == "val"], table[split == "train"]
     assert not val[unit].isin(train[unit]).any()
     assert val["speaker"].isin(train["speaker"]).any() == (unit != "speaker")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_val_and_train_both_get_a_question_that_few_speakers_were_asked(seed):
+    split = Split.all_training(np.ones(100, bool), np.arange(100) // 5)
+    rare = np.arange(20)
+    assert set(with_val(split, seed, [np.arange(100), rare]).part[rare]) == {"train", "val"}

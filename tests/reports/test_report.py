@@ -20,6 +20,7 @@ from tests.support import command, corpus_parts, make_corpus, tiny, tiny_flags
 
 METHODS_PAGE = Path(__file__).parents[2] / "docs" / "methods.md"
 OWN_METHOD = METHODS_PAGE.read_text("utf-8").split("```python")[1].split("```")[0]
+QUICK = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}  # Compiling is nearly all the work.
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,7 @@ def folder(tmp_path_factory):
     make_corpus(folder / "corpus", (utterances, annotations, {"speech": arrays["speech"]}))
     (folder / "mine.py").write_text(OWN_METHOD)
     flags = ["--out=.", "--seeds=2", "--also=mine.py", *tiny_flags("corpus")]
-    result = command("experiments.tables", *PARTS, *flags, cwd=folder)
+    result = command("experiments.tables", *PARTS, *flags, cwd=folder, **QUICK)
     assert result.returncode == 0, result.stderr
     return folder
 
