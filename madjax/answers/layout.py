@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from madjax.answers.cells import SEPARATOR
 from madjax.errors import InputError, some_of
+from madjax.questions import RATING
 from madjax.tables.text import read_text
 
 LAYOUT_FILE = "layout.toml"
@@ -40,6 +41,12 @@ class Layout(NamedTuple):
     repeats: str | None = None  # one of `repeats.REPEAT_RULES`
     ids: str | None = None  # "exact" or "loose": whether Ann and ann are two ids or one
     exclude: Sequence[Any] = ()  # annotators whose votes are left out
+
+    @property
+    def rated(self) -> bool:
+        """Whether cells hold ratings, to be kept or cut into classes."""
+        kinds = (entry.casefold().rstrip("s") for entry in self.kind)
+        return bool(self.rules) or any(kind.endswith(RATING) for kind in kinds)
 
     def names(self, field: str) -> list[str]:
         """Of the column of items, annotators or labels: as given, or ours and crowd-kit's."""

@@ -79,7 +79,7 @@ def _off_scale(ratings: np.ndarray, uses: np.ndarray) -> np.ndarray:
             break
     rare = far.sum() <= 3 and uses[far].sum() < uses.sum() / 4
     # A scale too fine to be listed may be unbounded, so only the usual codes are refused on it.
-    listable = (~far).sum() <= _MOST_LISTED and not (ratings % 1).any()
+    listable = (~far).sum() <= _MOST_LISTED and not (ratings % 0.5).any()
     return far & rare & (listable | np.isin(abs(ratings), (99, 999, 9999)))
 
 

@@ -24,8 +24,6 @@ from madjax.errors import InputError, counted, some_of
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Kind, Question
 from madjax.tables.numbers import as_number
 
-COLUMNS = ("item", "annotator", "labels")
-
 
 class Votes(NamedTuple):
     """One row per vote, sorted by item, annotator and answer.
@@ -142,6 +140,25 @@ def aligned(tables: Sequence[VoteTable], items: pd.Index | None = None) -> list[
         )
         for table in tables
     ]
+
+
+def respelled_alike(
+    frames: list[pd.DataFrame], source: str, rule: str | None
+) -> list[pd.DataFrame]:
+    """Several questions' rows, in which ids are told apart or joined over all the questions."""
+    for side in (0, 1) if len(frames) > 1 and rule != "exact" else ():
+        spelled = pd.Index([name for rows in frames for name in rows.iloc[:, side].unique()])
+        if first_spellings(spelled.unique()) is None:
+            continue
+        pairs = pd.concat(
+            [rows.iloc[:, :2].set_axis(["item", "annotator"], axis=1) for rows in frames]
+        )
+        codes, ids = _ids(pairs.astype(object), side, source, rule)
+        names = dict(zip(pairs.iloc[:, side], ids[codes], strict=True))
+        frames = [rows.copy() for rows in frames]
+        for rows in frames:
+            rows.isetitem(side, rows.iloc[:, side].astype(object).map(names).array)
+    return frames
 
 
 def _ids(

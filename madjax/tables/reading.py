@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -106,14 +107,14 @@ def _load(
     if sheets:
         raise InputError(f"{path}: only a workbook has sheets")
     if suffix in _PARQUET:
-        return {"": _tidy(str(path), read_parquet(path))}
+        return {"": replace(_tidy(str(path), read_parquet(path)), headless=True)}
     if suffix in _JSON:
         return {"": records_table(path, read_records(path, encoding))}
     return {"": _tidy(str(path), read_delimited(path, sought, encoding))}
 
 
 def records_table(source: Path | str, records: Iterable[Record]) -> Table:
-    return _tidy(str(source), records_grid(source, records))
+    return replace(_tidy(str(source), records_grid(source, records)), headless=True)
 
 
 def find_table(default: Path) -> Path:

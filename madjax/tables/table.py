@@ -26,6 +26,7 @@ class Table:
     notes: list[str]  # sentences on what reading passed over
     spared: Collection[str] = ()  # the columns that hold no answers
     typed: bool = False  # A program's frame holds any values, and a file only text.
+    headless: bool = False  # Parquet and JSON name their columns without a row for it.
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names that there is, whatever its case or spacing."""

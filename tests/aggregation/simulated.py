@@ -6,11 +6,11 @@ import pandas as pd
 from madjax.aggregation.problem import pose
 from madjax.answers.gold import Gold
 from madjax.answers.labels import join_labels
-from madjax.answers.votes import COLUMNS, code_votes
+from madjax.answers.votes import code_votes
 
 
 def frame_of(*rows):
-    return pd.DataFrame(rows, columns=list(COLUMNS))
+    return pd.DataFrame(rows, columns=["item", "annotator", "labels"])
 
 
 def problem_of(frame):

@@ -177,6 +177,73 @@ def test_qualtrics_leaves_out_previews_timers_and_unanswered_questions(saved):
     assert votes(book) == expected
 
 
+def qualtrics(texts, *rows):
+    ids = ["status", "_recordId", *(name.replace("Q", "QID") for name in texts)]
+    top = [["Type", "Response ID", *texts.values()], [json.dumps({"ImportId": n}) for n in ids]]
+    cells = top + [[status, f"R_{n}", *answers] for n, (status, *answers) in enumerate(rows)]
+    return pd.DataFrame(cells, columns=["Status", "ResponseId", *texts]).to_csv(index=False)
+
+
+def test_qualtrics_codes_of_status(saved):
+    kept, others = [0, 4, 16, 32, 48], [1, 2, 8, 9, 12, 17, 40]
+    export = saved(qualtrics({"Q1": "Mood"}, *([status, "x"] for status in kept + others)))
+    assert [who for _, who, _ in votes(export)] == [f"R_{n}" for n in range(len(kept))]
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind", "answer"),
+    [
+        ("Low,Over 1,000 Hz", "multi-label", "Low|Over 1,000 Hz"),
+        ("101,102", "multi-label", "101|102"),
+        ("3,5", "rating", 3.5),
+    ],
+)
+def test_qualtrics_commas_within_numbers(saved, cell, kind, answer):
+    assert votes(saved(qualtrics({"Q1": "Pitch"}, [0, cell])), kind=kind) == [("Q1", "R_0", answer)]
+
+
+def test_questions_about_the_respondent_are_no_items(saved):
+    texts = {"Q1": "What is your gender?", "Q2_NPS_GROUP": "Group", "Q2": "The speaker's age"}
+    assert votes(saved(qualtrics(texts, [0, 1, 2, 7])), kind="rating") == [("Q2", "R_0", 7)]
+    form = saved("Timestamp,What is your name?,Age,Clip\n9:00,Kim,31,4\n")
+    assert votes(form, kind="rating") == [("Clip", "Kim", 4)]
+    rows = "".join(f"9:00,{20 + 5 * n},{n % 5 + 1},{n % 3 + 1}\n" for n in range(6))
+    with pytest.raises(InputError, match="under 'Alter' may not be answers"):
+        read(saved("Zeitstempel,Alter,A,B\n" + rows), kind="rating")
+
+
+def test_label_studios_regions_on_two_channels_are_two_items(saved):
+    regions = [{"start": 0, "end": 2, "channel": n, "labels": [x]} for n, x in enumerate("ab")]
+    found = votes(saved(flat(regions, []), "min.json"))
+    assert found == [("1#t=0,2", "1", "a"), ("1#t=0,2&channel=1", "1", "b")]
+
+
+def test_mturks_batches_are_joined_by_their_input(saved):
+    head = "HITId,WorkerId,AssignmentStatus,Input.url,Answer.Q\n"
+    batches = [saved(f"{head}h{who},{who},Approved,u,x", f"{who}.csv") for who in "ab"]
+    assert votes(batches) == [("u", "a", "x"), ("u", "b", "x")]
+
+
+def test_a_sheet_that_an_annotator_did_not_finish_is_asked_about(saved):
+    def sheet(name, labels):
+        rows = (f"u{n},{label.strip()}\n" for n, label in enumerate(labels))
+        return saved("item,labels\n" + "".join(rows), f"{name}.csv")
+
+    sheets = [sheet("ann", "xy" * 10), sheet("bob", "xy" * 5 + " " * 10)]
+    with pytest.raises(InputError, match=r"bob\.csv, row 12: the answers end here"):
+        read(sheets)
+    assert (len(votes(sheets, skip="")), len(votes(sheets, none=""))) == (30, 40)
+    assert len(votes([sheets[0], sheet("cem", "x    " * 4)])) == 40
+
+
+def test_ids_are_compared_across_questions(saved):
+    table = saved("item,annotator,q,labels\nu,Ann,a,x\nv,ann,b,y\n")
+    with pytest.raises(InputError, match="'Ann' and 'ann' may be one id or two"):
+        read(table, question="q")
+    tables, _ = read(table, question="q", ids="loose")
+    assert list(map(votes_of, tables)) == [[("u", "Ann", "x")], [("v", "Ann", "y")]]
+
+
 QUIZ = (
     "Timestamp,Username,Total score,Clip 1,Clip 1 [Score],Clip 1 [Feedback]\n"
     "2026/03/02 10:00 GMT+1,a@x.org,1.00 / 1,{},1.00 / 1,\n"

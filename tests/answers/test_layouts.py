@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -146,6 +147,70 @@ def test_votes_that_resemble_headers_totals_or_gaps_are_kept(tmp_path, text, lay
     assert (len(table.items), len(table.annotators)) == shape
 
 
+def panel(seed, noise=1.0, items=60):
+    """Five annotators' ratings from 1 to 5."""
+    random = np.random.default_rng(seed)
+    ratings = random.uniform(1, 5, (items, 1)) + random.normal(0, noise, (items, 5))
+    return pd.DataFrame(ratings.round().clip(1, 5).astype(int), columns=[*"abcde"]).rename_axis(
+        "item"
+    )
+
+
+@pytest.mark.parametrize("place", [0, 5])
+@pytest.mark.parametrize(
+    ("kind", "column"),
+    [
+        ("single-label", lambda votes: votes.mode(axis=1)[0]),
+        ("single-label", lambda v: v.mode(axis=1)[0].where(v.mode(axis=1)[1].isna(), "tie")),
+        ("rating", lambda votes: votes.mean(axis=1)),
+        ("rating", lambda votes: votes.mean(axis=1).round()),
+        ("rating", lambda votes: votes.median(axis=1)),
+        ("rating", lambda votes: votes.std(axis=1).round(2)),
+        ("rating", lambda votes: votes.max(axis=1)),
+        ("rating", lambda votes: votes.count(axis=1)),
+        ("rating", lambda votes: votes.index + 1),
+    ],
+)
+def test_a_column_made_from_the_votes_is_asked_about_whatever_its_name(
+    tmp_path, place, kind, column
+):
+    votes = panel(0)
+    votes.insert(place, "x", column(votes))
+    with pytest.raises(InputError, match=r"under 'x' may not be answers.*FIRST\.\.LAST"):
+        read(tmp_path, votes.to_csv(), **WIDE, kind=[kind])
+    table = read(tmp_path, votes.to_csv(), annotator_columns=["a..e"], kind=[kind])
+    assert list(table.annotators) == [*"abcde"]
+
+
+@pytest.mark.parametrize("kind", ["single-label", "rating"])
+@pytest.mark.parametrize("noise", [0.05, 0.3, 1])
+def test_annotators_who_agree_are_not_taken_for_summaries(tmp_path, kind, noise):
+    table = read(tmp_path, panel(1, noise).to_csv(), **WIDE, kind=[kind])
+    assert len(table.annotators) == 5
+
+
+def test_columns_that_share_answers_only_with_each_other_are_asked_about(tmp_path):
+    with pytest.raises(InputError, match="under 'heard', 'checked' may not"):
+        read(tmp_path, panel(0).assign(heard="yes", checked=["yes", "no"] * 30).to_csv(), **WIDE)
+
+
+def test_an_id_may_be_spelled_like_a_header_or_a_total(tmp_path):
+    words = "item,annotator,labels\nword,a,noun\nitem,b,thing\nrun,a,noun\n"
+    assert "item" in read(tmp_path, words).items
+    rows = pd.DataFrame({"item": ["u1", "u2", "u3", "item"], "annotator": [*"aaab"]})
+    rows.assign(labels=[*"xxxy"]).to_parquet(tmp_path / "votes.parquet")
+    assert "item" in read_votes(tmp_path / "votes.parquet").items
+    norms = "item,a,b\nhappy,7.5,8.1\nmean,2.2,1.5\ncalm,6,6.3\n"
+    with pytest.raises(InputError, match="if it is an id, give --ids=exact"):
+        read(tmp_path, norms, **WIDE, kind=["rating"])
+    assert "mean" in read(tmp_path, norms, **WIDE, kind=["rating"], ids="exact").items
+
+
+def test_a_slip_is_found_on_a_scale_with_half_steps(tmp_path):
+    with pytest.raises(InputError, match=r"the rating '55' .* is far from the rest \(1 to 5\)"):
+        read(tmp_path, SCORES + "u40,4.5,55", **WIDE, kind=["rating"])
+
+
 def test_a_long_tables_other_columns_are_told(tmp_path):
     table = read(tmp_path, "item,annotator,label,note\nu,a,x,y")
     assert table.account[-1] == "Columns passed over: 'note'."
@@ -162,6 +227,7 @@ def test_a_long_tables_other_columns_are_told(tmp_path):
         ("item,a,b\nu,1,2\nTotal,1,2", WIDE, "row 3: 'Total' looks like a summary"),
         pytest.param(SCORES + "Mean,3,3\nSD,1.4,0", WIDE, "row 42: 'Mean' looks like a", id="mean"),
         pytest.param(SCORES + "Summe,120,120", WIDE, "'Summe' looks like a summary", id="sum"),
+        (LONG + "Total,2,3", {"ids": "exact"}, "row 5: 'Total' looks like a summary"),
         (LONG + "Grand Total,2,3", {}, "row 5: 'Grand Total' looks like a summary"),
         (FORM + "Anzahl,,3,3", {"item_columns": ["Clip*"]}, "row 5: 'Anzahl' looks like a summary"),
         ("item,a,b\nID,Mood,Mood\nu1,x,y\nu2,x,y\nu3,x,y", WIDE, "row 2: 'ID' .* second header"),

@@ -12,12 +12,12 @@ from madjax.answers.kinds import Stated
 from madjax.answers.labels import distinct_sets, join_labels
 from madjax.answers.layouts import Layout, read_votes
 from madjax.answers.repeats import REPEAT_RULES
-from madjax.answers.votes import COLUMNS, code_votes
+from madjax.answers.votes import code_votes
 from madjax.errors import InputError
 
 
 def code(*rows, classes=None, **options):
-    frame = pd.DataFrame(rows, columns=list(COLUMNS))
+    frame = pd.DataFrame(rows, columns=["item", "annotator", "labels"])
     return code_votes(frame, "votes", Stated(classes=classes), **options)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from madjax.answers.exports.fields import STATUS, Adapted, is_free_text, with_defaults
-from madjax.answers.layout import Layout
+from madjax.answers.layout import FILE, Layout
 from madjax.tables import Table
 
 _NO_VOTE = ("rejected", "expired", "skipped", "active")
@@ -21,6 +21,8 @@ def read_platform(table: Table, layout: Layout) -> Adapted:
         state = cells[status].fillna("").str.casefold()
         cells = cells.drop(columns=status).assign(**{STATUS: state.where(state.isin(_NO_VOTE), "")})
     item = inputs[0] if len(inputs) == 1 else table.find("HITId", "ASSIGNMENT:task_id")
+    if FILE in names and (given := [name for name in names if name.startswith("Input.")]):
+        item = given[0] if len(given) == 1 else None  # Each batch gives a recording a new HITId.
     filled = cells[answers].fillna("").astype(str)
     choices = [name for name in answers if not is_free_text(filled[name])] or answers
     ticks = filled[choices].map(str.casefold).isin(["true", "false", ""]).all(axis=None)

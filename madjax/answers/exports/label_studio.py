@@ -132,7 +132,10 @@ def _rows(
         )
         for name, value in (result for result in results if result[0] in fields):
             where = f"{table.source}, row {row}: the regions of {name!r}"
-            place = _region(value, regions[task], where) if fields[name].regional else ""
+            place, channel = "", str(value.get("channel") or 0)
+            if fields[name].regional:
+                place = _region(value, regions[task, channel], where)
+                place += f"&channel={channel}" * (channel != "0")
             own, answer = (
                 answers.setdefault(place, dict.fromkeys(fields, NO_ANSWER)),
                 value[_kind(value)],

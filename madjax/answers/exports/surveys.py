@@ -12,11 +12,17 @@ from madjax.tables import Table, column_key
 from madjax.tables.writing import distinct_names
 
 _QUALTRICS_EXTRA = re.compile(
-    r"(?i)[_ ](TEXT|DO|BROWSER|VERSION|OS|RESOLUTION|CLICK|SUBMIT)(?![a-z])"
+    r"[_ ](TEXT|DO|NPS_GROUP|(?i:BROWSER|VERSION|OS|RESOLUTION|CLICK|SUBMIT))(?![A-Za-z])"
 )
-_NO_RESPONSE = r".*(?:preview|spam|test).*|1|2|8|9|12|17"  # a response's type, in words or codes
+_NO_RESPONSE = r".*(?:preview|spam|test).*|1|2|8|9|12|17|40"  # a response's type, or its code
+# Qualtrics joins choices by a bare comma. Within a choice, a space or a number's thousands follow.
+_JOINING_COMMA = re.compile(r"(?<!\d),(?=\S)|,(?!\s|\d{3}\b)")
+_ABOUT_RESPONDENT = re.compile(
+    r"(?i)^(age|gender|sex|consent)$|\b(your (age|gender|sex)|old are you|(i|you) consent)\b"
+)
 _TIMESTAMP = "timestamp|horodateur|zeitstempel|marca temporal|carimbo de data/hora|タイムスタンプ"
 _RESPONDENT = r"e-?mail( address)?|username|(your |full )?name|pseudo|nickname|nom|名前|氏名"
+_RESPONDENT += r"|what is your name\??"
 
 
 def read_qualtrics(table: Table, layout: Layout) -> Adapted:
@@ -32,7 +38,12 @@ def read_qualtrics(table: Table, layout: Layout) -> Adapted:
         ids = ids[ids.str.contains(r"QID\d")]
     else:  # The questions follow what it records of each response.
         ids = ids.index.to_series().loc[table.find("UserLanguage") or who :].iloc[1:]
-    items = [name for name in ids.index if not _QUALTRICS_EXTRA.search(ids[name])]
+    items = [
+        name
+        for name in ids.index
+        if not _QUALTRICS_EXTRA.search(ids[name])
+        and not any(map(_ABOUT_RESPONDENT.search, (name, str(top[name].iloc[0]) * bool(extra))))
+    ]
     if ids[items].str.contains("choiceId").any() and not layout.class_columns:
         raise InputError(f"{table.source}: export it again without 'Split multi-value fields'")
     cells = table.cells.iloc[extra:].copy()
@@ -41,9 +52,9 @@ def read_qualtrics(table: Table, layout: Layout) -> Adapted:
         cells[STATUS] = trial.map({True: "previews, tests or spam", False: ""})
     table = replace(table, cells=cells, spared=cells.columns.difference(items))
     layout = with_defaults(table, _by_item(table, layout), annotator=who)
-    if layout.item_columns and layout.separator in (SEPARATOR, ",") and not layout.rules:
-        for name in items:  # It joins choices by a bare comma; within a choice, a space follows.
-            cells[name] = cells[name].replace(r",(\S)", rf"{SEPARATOR}\1", regex=True)
+    if layout.item_columns and layout.separator in (SEPARATOR, ",") and not layout.rated:
+        for name in items:
+            cells[name] = cells[name].map(_rejoined)
         layout = layout._replace(separator=SEPARATOR)
     return table, layout._replace(skip=["-99", *layout.skip])  # seen, but not answered
 
@@ -60,6 +71,7 @@ def read_google_form(table: Table, layout: Layout) -> Adapted:
     totals = [n for n, cell in first if n == "Score" or re.fullmatch(r"[\d.,]+ / \d+", str(cell))]
     marks = [name for name in names if name.endswith("]") and name.rpartition(" [")[0] in known]
     others = {*table.spared, names[0], *people, *totals, *marks}
+    others |= {name for name in names if _ABOUT_RESPONDENT.search(name)}
     unique = distinct_names(names)  # Each item may come with the same question.
     spared = [new for old, new in zip(names, unique, strict=True) if old in others]
     table = replace(table, cells=table.cells.set_axis(unique, axis="columns"), spared=spared)
@@ -72,6 +84,13 @@ def read_google_form(table: Table, layout: Layout) -> Adapted:
         joined = mark in (";", ",") and not any(SEPARATOR in cell for cell in cells)
         layout = layout._replace(separator=mark if joined else SEPARATOR)
     return table, layout
+
+
+def _rejoined(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    codes = re.fullmatch(r"[\d,]+", cell)
+    return cell.replace(",", SEPARATOR) if codes else _JOINING_COMMA.sub(SEPARATOR, cell)
 
 
 def _by_item(table: Table, layout: Layout) -> Layout:

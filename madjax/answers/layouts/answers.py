@@ -16,7 +16,7 @@ from madjax.answers.layouts.selection import Selection
 from madjax.answers.layouts.ticks import read_ticks
 from madjax.answers.ratings import GAPS, is_gap
 from madjax.answers.spellings import label_key
-from madjax.answers.votes import VoteTable, aligned, code_votes
+from madjax.answers.votes import VoteTable, aligned, code_votes, respelled_alike
 from madjax.errors import InputError, at
 from madjax.questions import RATING
 from madjax.tables import Table
@@ -80,16 +80,17 @@ def code_answers(
     questions: Sequence[Answers], layout: Layout, usual_repeats: str = "distinct"
 ) -> list[VoteTable]:
     """A table for each question, all with the same items and annotators."""
-    tables = []
-    for answers in questions:
+    tables, ids = [], layout.ids or ("exact" if questions[0].tables[0].typed else None)
+    frames = respelled_alike([answers.rows for answers in questions], questions[0].source, ids)
+    for answers, rows in zip(questions, frames, strict=True):
         table = code_votes(
-            answers.rows,
+            rows,
             answers.source + f", question {answers.stated.name!r}" * (len(questions) > 1),
             answers.stated,
             separator=answers.separator,
             repeats=layout.repeats,
             usual_repeats=usual_repeats,
-            ids=layout.ids or ("exact" if answers.tables[0].typed else None),
+            ids=ids,
             rows_read=sum(len(table.cells) for table in answers.tables),
             skips=answers.skips,
         )

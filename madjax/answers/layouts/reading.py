@@ -13,7 +13,7 @@ from madjax.answers.kinds import stated_of
 from madjax.answers.layout import FILE, Layout
 from madjax.answers.layouts.answers import Answers, code_answers, interpret, marked
 from madjax.answers.layouts.rules import parse_rule
-from madjax.answers.layouts.selection import Selection, select
+from madjax.answers.layouts.selection import MANY_REPEATS, Selection, select
 from madjax.answers.layouts.summaries import names_no_annotator
 from madjax.answers.spellings import label_key
 from madjax.answers.votes import VoteTable
@@ -22,7 +22,6 @@ from madjax.tables import Table, column_key
 from madjax.tables.grid import Sought
 from madjax.tables.reading import Sources, load_all
 
-_MANY_REPEATS = 0.2  # of one annotator's rows
 _ABOUT_ITEMS = ("conversation", "split", "audio", "video", "listener_video", "start", "end", "text")
 
 
@@ -63,7 +62,7 @@ def _check_named_by_file(table: Table, layout: Layout, name: str) -> None:
     ]
     if (
         names_no_annotator(name)
-        or table.cells.duplicated([*filter(None, ids)]).mean() > _MANY_REPEATS
+        or table.cells.duplicated([*filter(None, ids)]).mean() > MANY_REPEATS
     ):
         raise InputError(
             f"{table.source}: {name!r} may be no annotator, or several; leave it out (see "

@@ -17,7 +17,8 @@ from madjax.questions import RATING
 from madjax.tables import Table, column_key
 
 MOST_QUESTIONS = 200
-_MANY_REPEATS = 0.2  # of the rows
+MANY_REPEATS = 0.2  # of the rows
+_UNLIKELY = 0.001
 
 
 class Selection(NamedTuple):
@@ -83,8 +84,12 @@ def _long(table: Table, layout: Layout, spared: set[Hashable], gold: bool) -> _F
         for second in filter(None, map(table.find, ("label2", "label 2", "label_2"))):
             raise InputError(f"{table.source}: {second!r} may hold answers too; give --labels")
     rows = table.pick([*ids, *names], whole=not layout.class_columns)
-    if not gold and not table.typed:
-        refuse_summary_rows(table.source, rows[ids[0]], rows.iloc[:, 1:], wide=False)
+    if not (gold or table.typed or table.headless):
+        exact = layout.ids == "exact"
+        refuse_summary_rows(table.source, rows[ids[0]], rows.iloc[:, 1:], wide=False, exact=exact)
+    blanks_told = "" in (*layout.skip, *layout.none)
+    if ids[-1] == FILE and not (layout.rated or layout.class_columns or blanks_told):
+        _refuse_unfinished(table.source, rows[names])
     return rows[ids], rows[names], slice(None), [*ids, *names], []
 
 
@@ -104,15 +109,14 @@ def _wide(table: Table, layout: Layout, spared: set[Hashable], gold: bool) -> _F
     # Where rows have no ids, a total's name stands in the first column.
     first = table.cells.iloc[:, 0]
     heads = first if ids.name is None and first.name not in names else ids
-    refuse_summary_rows(table.source, heads, grid, wide=True)
+    refuse_summary_rows(table.source, heads, grid, wide=True, exact=layout.ids == "exact")
     filled = [cells if "" in layout.none else cells[cells != ""] for _, cells in grid.items()]
-    rated = any(entry.casefold().rstrip("s").endswith(RATING) for entry in layout.kind)
-    refuse_other_than_votes(table.source, ids, filled, layout, rated or bool(scales))
+    refuse_other_than_votes(table.source, ids, filled, layout)
     answers = pd.concat(filled)
     rows, of_column = answers.index.to_numpy(), np.repeat(range(len(names)), [*map(len, filled)])
     of_row = ids.astype("category").iloc[rows]
     pair = [of_row, pd.Series(pd.Categorical.from_codes(of_column, pd.Index(names)), of_row.index)]
-    name = next(iter(scales.values()), RATING if rated else "labels")
+    name = next(iter(scales.values()), RATING if layout.rated else "labels")
     notes = [f"Columns of {column}s: {some_of(names, 12)}."]
     if empty := grid.size - len(answers):
         notes.append(f"Empty cells, taken as not looked at: {empty:,}.")
@@ -120,12 +124,24 @@ def _wide(table: Table, layout: Layout, spared: set[Hashable], gold: bool) -> _F
     return both, answers.set_axis(of_row.index).to_frame(name), rows, [ids.name, *names], notes
 
 
+def _refuse_unfinished(source: str, cells: pd.DataFrame) -> None:
+    """One annotator's sheet that ends in more empty rows than those above make likely."""
+    filled = np.flatnonzero((cells != "").any(axis="columns"))
+    done = filled[-1] + 1 if len(filled) else 0
+    empty, left = (done - len(filled) + 1) / (done + 2), len(cells) - done
+    if empty**left < _UNLIKELY:
+        raise InputError(
+            f"{at(source, cells.index[done])}: the answers end here, with {left:,} rows to go; "
+            "give --skip='' if empty cells were not looked at, or --none='' if they mean no label"
+        )
+
+
 def _refuse_unnamed_questions(
     table: Table, ids: pd.DataFrame, cells: pd.DataFrame, others: Collection[str]
 ) -> None:
     """Refuses a table in which one of the `others` seems to say what each row answers."""
     repeats = int(ids.duplicated().sum()) if len(others) else 0
-    many = repeats >= _MANY_REPEATS * len(ids) > 0
+    many = repeats >= MANY_REPEATS * len(ids) > 0
     conflicting = many and pd.concat([ids, cells], axis="columns").duplicated().sum() < repeats
     for name in (name for name in others if conflicting or column_key(name) == "question"):
         asked = table.cells[[name]].iloc[:, 0].astype(str)

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from madjax.answers.cells import split_cell
 from madjax.answers.layout import Layout
+from madjax.answers.layouts.derived import ENOUGH, derived_columns
 from madjax.answers.spellings import label_key
 from madjax.errors import InputError, at, some_of
 from madjax.tables.numbers import as_number
@@ -21,15 +21,17 @@ _NO_ANNOTATOR = re.compile(
 )
 _EDGE_ROWS = 8  # as many as pandas' describe() adds
 _LONGEST_NAME = 30  # A longer one is a question, which may hold any word.
-_ENOUGH = 5  # cells to judge a column by
+_USUAL_HEADS = ("annotator", "worker", "labels", "label")
 
 
 def names_no_annotator(name: object) -> bool:
     return _NO_ANNOTATOR.search(label_key(name)) is not None
 
 
-def refuse_summary_rows(source: str, ids: pd.Series, cells: pd.DataFrame, wide: bool) -> None:
-    """A row with a total's name, or with an odd id and cells that no other row has."""
+def refuse_summary_rows(
+    source: str, ids: pd.Series, cells: pd.DataFrame, wide: bool, exact: bool
+) -> None:
+    """A row with a total's name or, unless ids are `exact`, an odd id and cells of its own."""
     if ids.dtype.kind != "O":
         return
     edge = {*range(min(2, len(ids))), *range(max(len(ids) - _EDGE_ROWS, 0), len(ids))}
@@ -37,25 +39,29 @@ def refuse_summary_rows(source: str, ids: pd.Series, cells: pd.DataFrame, wide: 
     numbered = sum(count for form, count in usual.items() if form[0]) > max(2, usual.total() / 2)
     names = [str(name) for name in (ids.name, cells.columns[0])[: 1 if wide else 2]]
     headers = ids.isin([f(name) for name in names for f in (str, str.lower, str.title, str.upper)])
+    heads = {*_USUAL_HEADS, *map(label_key, (ids.name, *cells.columns))}
     named = headers | ids.isin(["Total", "Subtotal"])
     for place in sorted({*edge, *np.flatnonzero(named)[:_EDGE_ROWS]}):
         key = label_key(ids.iloc[place])
         total = _TOTAL.fullmatch(key) and (numbered or (wide and place == len(ids) - 1))
         odd = numbered and usual[_form(ids.iloc[place])] < usual.total() / 3
-        odd = odd or headers.iloc[place] or re.match(rf"({_TOTALS})\b", key) is not None
-        if total or (odd and _alone(cells, place)):
+        odd = odd or re.match(rf"({_TOTALS})\b", key) is not None
+        if headers.iloc[place]:  # In a long table, a lone such cell is an id.
+            odd = odd or wide or not heads.isdisjoint(map(label_key, cells.iloc[place]))
+        if total or (odd and not exact and _alone(cells, place)):
+            advice = "rename it" if total else "give --ids=exact"
             raise InputError(
                 f"{at(source, ids.index[place])}: {ids.iloc[place]!r} looks like a summary or a "
-                "second header; delete it or, if it is an id, move it among the others"
+                f"second header; delete it or, if it is an id, {advice}"
             )
 
 
 def refuse_other_than_votes(
-    source: str, ids: pd.Series, columns: list[pd.Series], layout: Layout, rated: bool
+    source: str, ids: pd.Series, columns: list[pd.Series], layout: Layout
 ) -> None:
     """Asks about a wide table's columns that a wildcard took, and a form's rows."""
     patterns = layout.annotator_columns or layout.item_columns
-    odd = _doubtful_columns(columns, layout, rated) if "*" in patterns else []
+    odd = _doubtful_columns(columns, layout) if "*" in patterns else []
     if "*" in "".join(layout.annotator_columns) and not odd:
         odd = [
             str(cells.name) for cells in columns if len(cells) and names_no_annotator(cells.name)
@@ -72,43 +78,39 @@ def refuse_other_than_votes(
             raise InputError(f"{at(source, row)}: {name!r} may be no annotator; {advice}")
 
 
-def _doubtful_columns(columns: list[pd.Series], layout: Layout, rated: bool) -> list[str]:
-    """Those with a summary's name, with answers that no other has, or that add up the others."""
+def _doubtful_columns(columns: list[pd.Series], layout: Layout) -> list[str]:
+    """Those with a summary's name, with answers of another sort, or made from the others."""
     expected = set(map(label_key, (*layout.skip, *layout.none, *(layout.classes or ()))))
     found = [
         {label_key(x) for cell in cells.unique() for x in split_cell(cell, layout.separator)}
         for cells in columns
     ]
-    if rated:  # On a fine scale, no two annotators need give the same number.
+    if layout.rated:  # On a fine scale, no two annotators need give the same number.
         found = [{key if np.isnan(as_number(key)) else "0" for key in keys} for keys in found]
     uses, count = Counter(key for keys in found for key in keys), sum(map(len, columns))
-    apart = _numbers_apart(columns) if layout.annotator_columns else [False] * len(columns)
+    derived = derived_columns(columns, bool(layout.annotator_columns), layout.rated)
+    # Annotators draw on one set of answers, whereas each item may get its own.
+    shared = {key for key in uses if uses[key] > 1}
+    shared &= _main_answers(found, uses) if layout.annotator_columns else shared
     return [
         str(cells.name)
-        for cells, keys, odd in zip(columns, found, apart, strict=True)
-        if odd
+        for place, (cells, keys) in enumerate(zip(columns, found, strict=True))
+        if place in derived
         or (names_no_annotator(cells.name) and len(str(cells.name)) < _LONGEST_NAME and len(cells))
         or (
             0 < len(keys) < len(uses)
-            and all(uses[key] == 1 and key not in expected for key in keys)
-            and (len(cells) >= _ENOUGH or (cells.is_unique and count > 2 * _ENOUGH * len(uses)))
+            and not (keys & shared or keys & expected)
+            and (len(cells) >= ENOUGH or (cells.is_unique and count > 2 * ENOUGH * len(uses)))
         )
     ]
 
 
-def _numbers_apart(columns: list[pd.Series]) -> list[bool]:
-    """Which columns start with the sum or mean of those before, or beyond the others' range."""
-    top = pd.DataFrame(dict(enumerate(cells.loc[:99] for cells in columns)))
-    numbers = top.map(cache(lambda cell: as_number(str(cell)))).astype(float)
-    counts = numbers.notna().cumsum(axis=1).shift(axis=1)
-    sums = numbers.fillna(0).cumsum(axis=1).shift(axis=1).where(counts > 1)
-    fits = [((numbers - x).abs() < 0.051).sum() == numbers.count() for x in (sums, sums / counts)]
-    # Where the others all agree, their mean is also what one more annotator would say.
-    varied = (numbers.cummax(axis=1) > numbers.cummin(axis=1)).shift(axis=1, fill_value=False).sum()
-    beyond = (numbers.min() > numbers.max().nlargest(2).min()) & (len(columns) > 2)
-    return list(
-        (((fits[0] | fits[1]) & (varied >= _ENOUGH)) | beyond) & (numbers.count() >= _ENOUGH)
-    )
+def _main_answers(found: list[set[str]], uses: Counter[str]) -> set[str]:
+    """The most widespread answer, and all that are linked to it by sharing columns."""
+    main = set(sorted(uses, key=lambda key: (-uses[key], key))[:1])
+    while main != (main := main.union(*(keys for keys in found if keys & main))):
+        pass
+    return main
 
 
 def _form(text: object) -> tuple[bool, bool]:
