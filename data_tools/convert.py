@@ -10,7 +10,7 @@ from typing import Any
 from madjax import cli
 from madjax.data_tools.extract import needing_media, training_line
 from madjax.data_tools.streams import possible_streams
-from madjax.errors import InputError
+from madjax.errors import InputError, counted
 from madjax.questions import RATING
 lazy from madjax.answers.layouts import LAYOUT_FILE
 lazy from madjax.corpus.elan import tier_files
@@ -43,8 +43,8 @@ def main() -> None:
         for path, content in tier_files(formats, flags.corpus, utterances, flags.corpus).items():
             write_whole(path, content)
     write_corpus(flags.corpus, utterances, annotations, arrays, f"{flags.form}'s own features")
-    votes = "" if annotations is None else f" and {len(annotations):,} votes"
-    print(f"Wrote {len(utterances):,} items{votes} to {flags.corpus}")
+    votes = "" if annotations is None else f" and {counted(len(annotations), 'vote')}"
+    print(f"Wrote {counted(len(utterances), 'item')}{votes} to {flags.corpus}")
     if arrays:
         print(f"Next: {training_line(flags.corpus)}")
     elif possible_streams(utterances):

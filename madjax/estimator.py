@@ -11,6 +11,7 @@ import pandas as pd
 from ml_collections import ConfigDict
 from sklearn.base import BaseEstimator
 from sklearn.metrics import f1_score, r2_score
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from madjax import hosts
@@ -73,6 +74,13 @@ class Estimator(BaseEstimator):
             trained = fit(chosen, corpus, targets, Room(Path(scratch)))
         self.trained_, self.columns_ = trained, _columns(X)
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        """Scorers ask for a classifier. An unfitted one would have its votes read as strata."""
+        tags = super().__sklearn_tags__()
+        if hasattr(self, "trained_"):
+            tags.estimator_type = "classifier" if len(self.classes_) else "regressor"
+        return tags
 
     @property
     def classes_(self) -> np.ndarray:

@@ -20,6 +20,7 @@ class Question(NamedTuple):
     kind: Kind
     classes: tuple[Hashable, ...]
     none: bool = False  # of a single-label question: whether "none" is one more answer
+    ends: tuple[float, ...] = ()  # of a fitted model's rating: the lowest and highest that it met
 
     @property
     def width(self) -> int:
@@ -48,7 +49,10 @@ def to_json(questions: Sequence[Question]) -> list[dict[str, Any]]:
 
 
 def from_json(stored: Sequence[dict[str, Any]]) -> tuple[Question, ...]:
-    return tuple(Question(**own)._replace(classes=tuple(own["classes"])) for own in stored)
+    return tuple(
+        Question(**own)._replace(classes=tuple(own["classes"]), ends=tuple(own.get("ends", ())))
+        for own in stored
+    )
 
 
 def column_names(questions: Sequence[Question]) -> list[Hashable]:

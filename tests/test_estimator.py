@@ -65,6 +65,28 @@ def test_ratings_with_gaps_are_cross_validated_by_speaker():
     assert model.fit(FEATURES, ratings).answer(FEATURES).ratings.shape == (90, 3)
 
 
+def test_ratings_and_their_intervals_stay_within_the_scale():
+    model = Estimator(LINEAR, kind="rating").fit(FEATURES, WIDE * 2 + 1)
+    ratings = model.answer(FEATURES * 10).ratings
+    assert (ratings.min(axis=None), ratings.max(axis=None)) == (1, 5)
+    estimate, low, high = ratings.to_numpy().T
+    assert ((low <= estimate) & (estimate <= high) & (low < high)).all()
+
+
+def test_scorers_take_it_for_a_classifier():
+    scores = cross_val_score(Estimator(LINEAR), FEATURES, TRUTH == 0, cv=2, scoring="roc_auc")
+    assert scores.min() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("votes", "message"),
+    [(np.eye(3, dtype=int)[TRUTH], "annotators, give kind"), (FEATURES[0], "give --kind=rating")],
+)
+def test_numbers_of_doubtful_meaning_are_asked_about(votes, message):
+    with pytest.raises(InputError, match=message):
+        Estimator(LINEAR).fit(FEATURES, votes)
+
+
 def test_several_questions_as_columns_of_two_levels():
     ticks = WIDE.map(lambda k: ["", "x", "x|y"][k])
     votes = pd.concat({"genre": WIDE, "mood": ticks}, axis="columns")

@@ -24,6 +24,8 @@ from madjax.errors import InputError, counted, some_of
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Kind, Question
 from madjax.tables.numbers import as_number
 
+_MOST_STEPS = 21  # A scale with more, and with fractions, is a slider: no use as classes.
+
 
 class Votes(NamedTuple):
     """One row per vote, sorted by item, annotator and answer.
@@ -112,7 +114,7 @@ def code_votes(
     account = (
         summary,
         *([f"Classes: {some_of(names, 20)}."] if len(names) else []),
-        *_on_kind(question, stated),
+        *_on_kind(question, stated, source),
         *notes,
         *namesakes("Items", items),
         *namesakes("Annotators", annotators),
@@ -195,12 +197,17 @@ def _rule(rows: CodedRows, kind: Kind | None, usual: str, source: str) -> str:
     return "merge" if kind else usual
 
 
-def _on_kind(question: Question, stated: Stated) -> list[str]:
+def _on_kind(question: Question, stated: Stated, source: str) -> list[str]:
     if stated.kind:
         return [f"Taken as {question.kind}, as stated."]
     why = "an item has one class" if question.kind == SINGLE_LABEL else "an item may have several"
     notes = [f"Taken as {question.kind}: {why}{', or none' * question.none}; --kind overrules it."]
     numbers = [as_number(str(name)) for name in question.classes]
     if numbers and not np.isnan(numbers).any():
+        if len(numbers) > _MOST_STEPS and np.mod(numbers, 1).any():
+            raise InputError(
+                f"{source}: the {len(numbers):,} labels under {stated.name!r} are numbers, with "
+                f"fractions; give --kind={RATING}, or --kind={question.kind} if they name classes"
+            )
         notes.append(f"Every label is a number. If they are on a scale, give --kind={RATING}.")
     return notes

@@ -15,6 +15,7 @@ from madjax.corpus.features import Feature
 from madjax.corpus.splits import Split, names_in
 from madjax.corpus.store import Encoder
 from madjax.errors import InputError, some_of
+from madjax.questions import MULTI_LABEL
 from madjax.tables import column_key
 from madjax.types import Ragged
 
@@ -115,6 +116,12 @@ def _unfolded(table: pd.DataFrame, count: int, layout: Layout) -> tuple[pd.DataF
             "item, annotator and labels"
         )
     several = table.columns.nlevels > 1
+    undecided = not layout.kind or MULTI_LABEL in layout.kind
+    if undecided and not several and table.shape[1] > 1 and table.isin((0, 1)).all(axis=None):
+        raise InputError(
+            "y has several columns of 0 and 1; if they are annotators, give kind='single-label'; "
+            "if they are classes, give each item's classes in one cell, joined by '|'"
+        )
     parts = [
         pd.DataFrame(
             {"item": np.arange(count), "labels": cells.to_numpy(object)}

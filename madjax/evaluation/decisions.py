@@ -19,7 +19,8 @@ class Decided(NamedTuple):
     estimates: np.ndarray  # calibrated probabilities, or ratings
     logits: np.ndarray  # a class is given where the sigmoid of this is above its threshold
     thresholds: np.ndarray
-    deviations: np.ndarray  # of ratings
+    low: np.ndarray  # with `high`, a rating's 95% interval
+    high: np.ndarray
     attention: np.ndarray  # [items, streams, streams]; zeros from a learner without any
     shares: np.ndarray  # of annotators who would choose a class; NaN from a model with no such rule
 
@@ -27,20 +28,12 @@ class Decided(NamedTuple):
     def chosen(self) -> np.ndarray:
         return sigmoid(self.logits) > self.thresholds
 
-    @property
-    def low(self) -> np.ndarray:
-        return self.estimates - Z * self.deviations
-
-    @property
-    def high(self) -> np.ndarray:
-        return self.estimates + Z * self.deviations
-
     def rows(self, which: np.ndarray) -> Decided:
         return Decided(*(field[which] for field in self))
 
     def widened(self, widen: Callable[[np.ndarray, float], np.ndarray]) -> Decided:
         """A class that the model never met has no chance."""
-        fillers = dict.fromkeys(("estimates", "deviations", "shares"), 0.0)
+        fillers = dict.fromkeys(("estimates", "low", "high", "shares"), 0.0)
         fillers |= {"logits": _NEVER, "thresholds": 0.5}
         return self._replace(**{n: widen(getattr(self, n), x) for n, x in fillers.items()})
 
@@ -57,17 +50,22 @@ def decide(
     values = np.asarray(values, np.float64)
     moved = calibration.slope * values + calibration.intercept
     estimates, logits = sigmoid(moved), np.array(values if margins is None else margins, np.float64)
+    spread = calibration.deviation if deviations is None else np.asarray(deviations, np.float64)
+    reach = Z * np.broadcast_to(spread, values.shape)
+    low, high = np.zeros((2, *values.shape))
     for question, span in spans(questions):
         if question.kind == SINGLE_LABEL:
             logs = log_softmax(moved[:, span], question.none)
             estimates[:, span] = np.exp(logs[:, : question.width])
             logits[:, span] = _leads(logs)[:, : question.width]
         elif question.kind == RATING:
-            estimates[:, span] = moved[:, span]
-    spread = calibration.deviation if deviations is None else np.asarray(deviations, np.float64)
-    thresholds, spread = (np.broadcast_to(x, values.shape) for x in (calibration.threshold, spread))
+            ends = question.ends or (-np.inf, np.inf)
+            estimates[:, span] = rating = moved[:, span].clip(*ends)
+            low[:, span] = (rating - reach[:, span]).clip(*ends)
+            high[:, span] = (rating + reach[:, span]).clip(*ends)
+    thresholds = np.broadcast_to(calibration.threshold, values.shape)
     no_shares = np.full(values.shape, np.nan)
-    return Decided(estimates, logits, thresholds, spread, np.asarray(attention), no_shares)
+    return Decided(estimates, logits, thresholds, low, high, np.asarray(attention), no_shares)
 
 
 def widened(

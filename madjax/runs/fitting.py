@@ -102,7 +102,9 @@ def _as_met(question: Question, votes: Votes) -> tuple[Question, Votes, np.ndarr
     given = np.asarray(votes.chosen.any(axis=0) | (question.kind == RATING))
     if not (len(votes.item) and given.any()):
         raise InputError(f"no training item has a label for the question {question.name!r}")
-    if question.kind != RATING:
+    if question.kind == RATING:
+        question = question._replace(ends=(float(votes.chosen.min()), float(votes.chosen.max())))
+    else:
         none = question.kind == SINGLE_LABEL and not votes.chosen.any(axis=1).all()
         question = question.with_classes(given)._replace(none=none)
     return question, votes._replace(chosen=votes.chosen[:, given]), given

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from madjax import hosts
 from madjax.corpus.corpus import Corpus
 from madjax.corpus.splits import SPLITS
-from madjax.errors import InputError, some_of
+from madjax.errors import InputError
 from madjax.evaluation.record import RECORD
 from madjax.files import check_local, digest, read_arrays, read_json
 from madjax.learners.choice import Chosen, choose_learner
@@ -51,7 +51,7 @@ def train(config: ConfigDict, workdir: Path | str | None = None) -> Path:
 def train_on(corpus: Corpus, chosen: Chosen, run: Path, shared: Shared) -> None:
     config, which = chosen.config, identity(chosen.config, corpus)
     if why := unsuited(chosen, corpus):
-        raise InputError(f"{config['name']} {why}; the corpus has {some_of(corpus.features)}")
+        raise InputError(f"{config['name']} {why}")
     if len(np.unique(hosts.from_each(np.array(digest(which), "S")))) > 1:
         raise InputError("the hosts differ in their config or corpus; give all the same")
     holds_run = hosts.from_each(np.array((run / folder.RUN).is_file()))

@@ -35,7 +35,9 @@ def test_class_scores_match_scikit_learn(count):
     pairs = {"ticks": (record.truth[:, :3], said[:, :3]), "choice": (true, given)}
     for name, pair in pairs.items():
         classes = found[name]["classes"].values()
-        *each, support = metrics.precision_recall_fscore_support(*pair, labels=range(len(classes)))
+        *each, support = metrics.precision_recall_fscore_support(
+            *pair, labels=range(len(classes)), average=None
+        )
         np.testing.assert_allclose(list(map(rates, classes)), np.transpose(each))
         assert [own["items"] for own in classes] == support.tolist()
         assert found[name]["macro_f1"] == approx(metrics.f1_score(*pair, average="macro"))

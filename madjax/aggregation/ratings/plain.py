@@ -33,7 +33,7 @@ def mean(item: np.ndarray, ratings: np.ndarray) -> Estimates:
     # The same bound, as one more observation, keeps a few lucky pairs from claiming certainty.
     noise = (squares.sum() + ratings.var()) / (freedom.sum() + 1)
     variance = noise * difficulty(squares, freedom) / per_item
-    return Estimates(value, variance, np.zeros(len(value)), freedom.sum() + 1)
+    return Estimates(value, variance, np.zeros(len(value)), int(freedom.sum()) + 1)
 
 
 def median(item: np.ndarray, ratings: np.ndarray) -> Estimates:

@@ -68,8 +68,8 @@ def make_plan(
     # would only take from the evidence what it could say of the next stranger.
     pairs = np.unique(training.speaker * options.inner_folds + fold)
     items = np.bincount(training.speaker) * (np.bincount(pairs // options.inner_folds) > 1)
-    known = min(_MOST_SPEAKERS, (items >= _FEWEST_ITEMS).sum())
-    known *= options.speakers and training.speaker.any()
+    known = min(_MOST_SPEAKERS, int((items >= _FEWEST_ITEMS).sum()))
+    known *= options.speakers and bool(training.speaker.any())
     rank = np.argsort(-items, kind="stable").argsort()[training.speaker]
     # The run's own folds differ in size, so all are padded to the whole corpus.
     size = rounded_up(count if setting.asked is None else len(utterances.context.progress), CHUNK)

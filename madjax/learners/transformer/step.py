@@ -78,7 +78,9 @@ def batch_gradient(
         labels = jax.tree.map(lambda x: x.at[rows.example].get(mode="clip"), labels)
         share = share.at[rows.example].get(mode="fill", fill_value=0)
         each = Progress(
-            recipe.objective(outputs, labels), outputs.gate.mean(-1), (outputs.logits > 0).mean(-1)
+            recipe.objective(outputs, labels),
+            jnp.mean(outputs.gate, -1),
+            jnp.mean(outputs.logits > 0, -1),
         )
         progress = jax.tree.map(lambda x: (share * x).sum(), each)
         return progress.loss, progress

@@ -81,7 +81,9 @@ def estimates(answers: RatingAnswers) -> Plot:
 
 def interval_coverage(answers: RatingAnswers) -> Plot:
     error = np.abs(answers.truth - answers.estimate)[answers.known]
-    deviation = (answers.high - answers.low)[answers.known] / (2 * Z)
+    # The end of the scale may cut one side short.
+    reach = np.maximum(answers.high - answers.estimate, answers.estimate - answers.low)
+    deviation = reach[answers.known] / Z
     dots = []
     for level in (*np.arange(1, 10) / 10, 0.95):
         held = float(np.mean(error <= deviation * NormalDist().inv_cdf((1 + level) / 2)))
