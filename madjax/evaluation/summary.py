@@ -39,7 +39,7 @@ def _multi_label(test: Mapping[str, Any]) -> dict[str, float | None]:
         },
         "F1 at tuned thresholds": test["f1_tuned"],
         "Mean average precision": test["map"],
-        "Says yes at 0.5": test["predicted_positive_rate"],
+        "Labels given at 0.5": test["predicted_positive_rate"],
     }
 
 
@@ -53,7 +53,7 @@ def context(test: Mapping[str, Any]) -> str:
     if not test["cells"]:
         return "No test item has any label, so there is nothing to score."
     return (
-        f"Always saying yes scores {test['f1_always_yes']:.3f}; {test['label_rate']:.3f} of "
+        f"Giving every label scores {test['f1_always_yes']:.3f}; {test['label_rate']:.3f} of "
         f"labels are positive. {test['cells']:,} cells are scored, and {test['cells_left_out']:,} "
         "left out for having no positive."
     )

@@ -97,5 +97,5 @@ def _shown(values: dict[Any, Any]) -> dict[str, str]:
         "Tuned gain": shown(values, "f1_tuned_gain", "{:+.3f}"),
         **shown_over_folds(values, "f1_tuned", "Tuned"),
         "mAP": shown(values, "map"),
-        "Says yes": shown(values, "predicted_positive_rate", "{:.2f}"),
+        "Labels given": shown(values, "predicted_positive_rate", "{:.2f}"),
     }
