@@ -24,6 +24,7 @@ from madjax.runs.trainer import train
 # transformer amplifies rounding, so two of its runs differ about as much as two seeds do.
 _LIMITS = {"Train MAD-LM": 0.05, "Predict with the CPU's MAD-LM": 0.002, "Train MAD-GP": 0.002}
 _USUAL_LIMIT = 1e-4
+_EPOCHS = 2
 
 
 def main() -> None:
@@ -61,6 +62,8 @@ def _jobs(folder: Path) -> dict[str, Callable[[], object]]:
     def trained(name: str) -> Path:
         config = {"best": best, "mad_lm": mad_lm}[name].get_config()
         config.data = str(corpus)
+        if name == "mad_lm":
+            config.epochs = _EPOCHS
         return train(config, folder / f"{name}{next(number)}")
 
     def held_out(run: Path) -> np.ndarray:
