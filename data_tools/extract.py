@@ -7,14 +7,15 @@ it was made with until a flag changes them.
 import argparse
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 lazy import pandas as pd
 
-from madjax import cli
+from madjax import cli, host_flags
 from madjax.data_tools.streams import (
     KINDS,
     choose_streams,
@@ -24,17 +25,22 @@ from madjax.data_tools.streams import (
 )
 from madjax.errors import InputError, some_of
 from madjax.flags import describe, override, parse_with_overrides
+lazy from madjax import hosts
 lazy from madjax.corpus import store
 lazy from madjax.corpus.store import Encoder
 lazy from madjax.corpus.utterances import ANNOTATIONS, read_utterances
 lazy from madjax.data_tools.arrays import store_arrays
+lazy from madjax.data_tools.encoders.pretrained import asked_precision
+lazy from madjax.data_tools.extraction import Target, extract_streams
+lazy from madjax.data_tools.readers import Reader, load_reader
+lazy from madjax.data_tools.sharing import told_by_first
 lazy from madjax.runs.model_file import read_model
 lazy from madjax.tables import find_table
 
 log = logging.getLogger("madjax")
 
 
-def main() -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=cli.program("extract"),
         description=__doc__,
@@ -63,11 +69,16 @@ def main() -> None:
         "--encoder",
         help="a name for what made the arrays; predict refuses arrays stored under another name",
     )
-    flags, overrides = parse_with_overrides(parser)
+    host_flags.add_to(parser)
+    return parser
+
+
+def main() -> None:
+    flags, overrides = parse_with_overrides(_parser())
     override(get_extraction_config(), overrides)
     if flags.encoder and not flags.arrays:
         raise InputError("--encoder only names --arrays; use --config.speech.encoder and the like")
-    if flags.arrays and (overrides or flags.streams or flags.like):
+    if flags.arrays and (overrides or flags.streams or flags.like or host_flags.given(flags)):
         raise InputError("--arrays encodes nothing; give the other flags in a call of their own")
     files = defaultdict(list)
     for argument in flags.arrays:
@@ -76,12 +87,15 @@ def main() -> None:
             raise InputError(f"--arrays={argument}: write it as --arrays=NAME=FILE.npz")
         files[name].append(Path(path).expanduser())
 
-    utterances = read_utterances(flags.corpus)
-    for name, paths in files.items():
-        encoder = flags.encoder or "your own arrays"
-        store_arrays(flags.corpus, list(utterances["item"]), name, paths, encoder)
-    if not files:
-        encode(flags.corpus, utterances, flags.streams or "*", flags.like, overrides)
+    with host_flags.joined(flags):
+        utterances = hosts.together(partial(read_utterances, flags.corpus))
+        for name, paths in files.items():
+            encoder = flags.encoder or "your own arrays"
+            store_arrays(flags.corpus, list(utterances["item"]), name, paths, encoder)
+        if not files:
+            encode(flags.corpus, utterances, flags.streams or "*", flags.like, overrides)
+    if not hosts.is_first():
+        return
     if flags.like and not flags.streams:
         words = flags.like, flags.corpus, f"--out={flags.corpus / 'predictions'}"
         print(f"Next: {cli.command_line('predict', *words)}")
@@ -96,6 +110,21 @@ def encode(
     like: Path | None,
     overrides: dict[str, str],
 ) -> None:
+    with needing_media():
+        settings = told_by_first(partial(_settings, corpus, utterances, streams, like, overrides))
+        readers = hosts.together(partial(_readers, settings))
+    faults = extract_streams(corpus, utterances, readers)
+    hosts.from_first(partial(_refuse_faults, corpus, faults))
+
+
+def _settings(
+    corpus: Path,
+    utterances: pd.DataFrame,
+    streams: str,
+    like: Path | None,
+    overrides: dict[str, str],
+) -> dict[str, dict[str, Any]]:
+    """Of each stream that is to be made."""
     store.restore_streams(corpus)
     found = {name: store.find_stream(store.stream_folder(corpus, name)) for name in KINDS}
     known = {name: stream.encoder for name, stream in found.items() if stream}
@@ -115,18 +144,17 @@ def encode(
     for field in overrides:
         if field.partition(".")[0] not in map(KINDS.get, names):
             raise InputError(f"--config.{field} changes nothing: the streams are {some_of(names)}")
-    with needing_media():
-        from madjax.data_tools.encoders.pretrained import asked_precision
-        from madjax.data_tools.extraction import extract_streams
-        from madjax.data_tools.readers import load_reader
+    precision = "" if like else asked_precision()
+    return {name: stream_settings(name, known, overrides, precision) for name in names}
 
-        # Streams with equal settings share a reader, and so one pass over each recording.
-        load = cache(lambda kind, **settings: load_reader(kind, settings))
-        precision = "" if like else asked_precision()
-        settings = {name: stream_settings(name, known, overrides, precision) for name in names}
-        readers = {name: load(KINDS[name], **settings[name]) for name in names}
 
-    faults = extract_streams(corpus, utterances, readers)
+def _readers(settings: dict[str, dict[str, Any]]) -> dict[str, Reader]:
+    """Streams with equal settings share a reader, and so one pass over each recording."""
+    load = cache(lambda kind, **own: load_reader(kind, own))
+    return {name: load(KINDS[name], **own) for name, own in settings.items()}
+
+
+def _refuse_faults(corpus: Path, faults: Mapping[Target, str]) -> None:
     items = defaultdict(list)
     for (stream, item), fault in faults.items():
         items[stream, fault].append(item)

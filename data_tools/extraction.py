@@ -1,27 +1,33 @@
 """Fills streams from recordings and text, redoing only what is missing, changed or damaged."""
 
 import logging
-import threading
 from collections import defaultdict
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import batched
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from madjax import hosts
 from madjax.corpus import store
 from madjax.corpus.digests import Digests
-from madjax.corpus.utterances import STREAM_COLUMNS, Segment, Source, sources
-from madjax.data_tools.readers import Encoded, Reader
+from madjax.corpus.utterances import STREAM_COLUMNS, Segment, Source, Text, sources
+from madjax.data_tools.encoders import Encoded
+from madjax.data_tools.readers import Reader
+from madjax.data_tools.sharing import Done, check_alike, gathered, told_by_first
+from madjax.data_tools.workers import results_of
 from madjax.errors import InputError, some_of
 
 log = logging.getLogger(__name__)
 
-# Each holds one open recording. JAX and FFmpeg spread their work over more cores by themselves.
-_WORKERS = 4
+_TEXTS_PER_JOB = 1024
+
+type Wanted = Mapping[str, Mapping[str, Source]]  # by stream and item
 
 
 class Target(NamedTuple):
@@ -30,29 +36,37 @@ class Target(NamedTuple):
 
 
 class Job(NamedTuple):
-    """One pass of one encoder over a recording's track, or over the texts."""
+    """One pass of one encoder over a recording's track, or over some texts."""
 
     reader: Reader
-    path: Path | None
+    file: str  # in the corpus; empty for texts
     content: str  # the recording's digest
-    targets: dict[Source, list[Target]]
+    targets: Sequence[tuple[Source, list[Target]]]
 
 
 def extract_streams(
     corpus: Path, utterances: pd.DataFrame, readers: Mapping[str, Reader]
 ) -> dict[Target, str]:
-    """Stores every utterance that can be read, and returns the fault of each other one."""
-    wanted = {name: sources(corpus, utterances, STREAM_COLUMNS[name]) for name in readers}
+    """Stores every utterance that can be read. The first host returns each other one's fault."""
+    wanted = hosts.together(
+        lambda: {name: sources(corpus, utterances, STREAM_COLUMNS[name]) for name in readers}
+    )
     streams = {name: (r.encoder.identity, r.encoder.width) for name, r in readers.items()}
-    for name, (identity, _) in streams.items():
-        _check_redoable(corpus, name, wanted[name], identity)
-    with store.extend_streams(corpus, streams) as writers:
-        ledger = _Ledger(corpus, writers)
-        for name in readers:
-            for item in utterances["item"]:
-                if item not in wanted[name]:
-                    ledger.forget(Target(name, item))
-        _run(_plan(corpus, readers, wanted, ledger), ledger)
+    check_alike("utterances", wanted)
+    check_alike("encoders", {name: own._replace(name="") for name, (own, _) in streams.items()})
+    with ExitStack() as stack:
+
+        def begin() -> _Ledger:
+            for name, (identity, _) in streams.items():
+                _check_redoable(corpus, name, wanted[name], identity)
+            return _Ledger(corpus, stack.enter_context(store.extend_streams(corpus, streams)))
+
+        ledger = hosts.from_first(begin)
+        stale = told_by_first(lambda: _stale(corpus, list(utterances["item"]), wanted, ledger))
+        _run(corpus, _jobs(stale, readers, wanted), ledger)
+        hosts.from_first(stack.close)
+    if ledger is None:
+        return {}
     for name, (identity, _) in streams.items():
         ledger.report(name, len(wanted[name]), identity)
     return dict(sorted(ledger.faults.items()))
@@ -125,59 +139,89 @@ def _check_redoable(
             )
 
 
-def _plan(
-    corpus: Path,
-    readers: Mapping[str, Reader],
-    wanted: Mapping[str, Mapping[str, Source]],
-    ledger: _Ledger,
-) -> list[Job]:
-    """A recording is one job for all streams of an encoder: as the speaker's and the listener's."""
+def _stale(
+    corpus: Path, items: list[str], wanted: Wanted, ledger: _Ledger
+) -> list[tuple[str, str, str]]:
+    """The stream, item and recording's digest of all that must be encoded."""
     by_file = defaultdict(list)
     for name, found in wanted.items():
-        for item, source in found.items():
-            by_file[_recording(source)].append((Target(name, item), source))
-    jobs, digests = [], Digests(corpus)
+        for item in items:
+            if item in found:
+                by_file[_recording(found[item])].append((Target(name, item), found[item]))
+            else:
+                ledger.forget(Target(name, item))
+    stale, digests = [], Digests(corpus)
     for file, uses in tqdm(by_file.items(), "checking", unit="file", leave=False, disable=None):
-        path = corpus / file if file else None
         try:
             content = digests.of(file) if file else ""
         except OSError as error:
-            ledger.faults |= {target: f"{path}: {error.strerror}" for target, _ in uses}
+            ledger.faults |= {target: f"{corpus / file}: {error.strerror}" for target, _ in uses}
             continue
-        stale: dict[tuple[Reader, int], dict[Source, list[Target]]] = defaultdict(dict)
         for target, source in uses:
             if not ledger.is_current(target, source, content):
-                track = source.track if isinstance(source, Segment) else 0
-                stale[readers[target.stream], track].setdefault(source, []).append(target)
-        jobs += [Job(reader, path, content, targets) for (reader, _), targets in stale.items()]
+                stale.append((target.stream, target.item, content))
     digests.save()
-    # Long jobs first, so that no worker is left alone with one at the end.
-    return sorted(jobs, key=lambda job: -len(job.targets))
+    return stale
 
 
-def _run(jobs: list[Job], ledger: _Ledger) -> None:
+def _jobs(
+    stale: Sequence[tuple[str, str, str]], readers: Mapping[str, Reader], wanted: Wanted
+) -> list[Job]:
+    """A recording is one job for all streams of an encoder: as the speaker's and the listener's."""
+    passes: dict[tuple[Reader, str, str, int], dict[Source, list[Target]]] = defaultdict(dict)
+    for name, item, content in stale:
+        source = wanted[name][item]
+        track = source.track if isinstance(source, Segment) else 0
+        own = passes[readers[name], _recording(source), content, track]
+        own.setdefault(source, []).append(Target(name, item))
+    jobs = []
+    for (reader, file, content, _), targets in passes.items():
+        if file:
+            jobs.append(Job(reader, file, content, list(targets.items())))
+        else:  # Texts of one length fill their batches.
+            texts = sorted(targets.items(), key=lambda pair: len(cast(Text, pair[0]).words))
+            jobs += [
+                Job(reader, "", "", part) for part in batched(texts, _TEXTS_PER_JOB, strict=False)
+            ]
+    # Long jobs first, so that no worker is left alone with one at the end. Hosts take turns along
+    # the list, so each encoder's jobs stand together.
+    order = list(readers.values())
+    return sorted(jobs, key=lambda job: (-len(job.targets), order.index(job.reader)))
+
+
+def _run(corpus: Path, jobs: list[Job], ledger: _Ledger) -> None:
     """Each utterance is stored as it is done, so an interruption loses little of a long file."""
-    writing, stop = threading.Lock(), threading.Event()
-    total = sum(len(job.targets) for job in jobs)
 
-    def work(job: Job) -> None:
-        for source, result in job.reader.read(job.path, list(job.targets)):
-            with writing:
-                if stop.is_set():
-                    return
-                for target in job.targets[source]:
-                    ledger.record(target, source, job.content, result)
-                progress.update()
+    def record(batch: list[Done]) -> None:
+        for number, place, result in batch:
+            source, targets = jobs[number].targets[place]
+            for target in targets:
+                ledger.record(target, source, jobs[number].content, result)
+        progress.update(len(batch))
 
-    with tqdm(desc="encoding", total=total, unit="clip", leave=False, disable=None) as progress:
-        pool = ThreadPoolExecutor(_WORKERS)
-        try:
-            for future in as_completed([pool.submit(work, job) for job in jobs]):
-                future.result()
-        finally:
-            with writing:
-                stop.set()
-            pool.shutdown(cancel_futures=True)
+    total, hidden = sum(len(job.targets) for job in jobs), None if hosts.is_first() else True
+    own = list(enumerate(jobs))[hosts.own_share()]
+    with (
+        tqdm(desc="encoding", total=total, unit="clip", leave=False, disable=hidden) as progress,
+        closing(results_of(partial(_encode, corpus, Digests(corpus)), own)) as results,
+    ):
+        for batch in gathered(results):
+            hosts.from_first(partial(record, batch))
+
+
+def _encode(corpus: Path, digests: Digests, numbered: tuple[int, Job]) -> Generator[Done]:
+    number, job = numbered
+    path = corpus / job.file if job.file else None
+    places = {source: place for place, (source, _) in enumerate(job.targets)}
+    try:
+        same = hosts.is_first() or not job.file or digests.of(job.file) == job.content
+        fault = "" if same else "differs from host 0's copy"
+    except OSError as error:
+        fault = str(error.strerror)
+    if fault:
+        yield from (Done(number, i, InputError(f"{path}: {fault}")) for i in places.values())
+    else:
+        yield from (Done(number, places[s], own) for s, own in job.reader.read(path, list(places)))
 
 
 def _recording(source: Source) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from madjax.corpus.utterances import Segment, Source, Text
 from madjax.data_tools import media
-from madjax.data_tools.encoders import Encoder, Features, joined
+from madjax.data_tools.encoders import Encoded, Encoder, Features, joined
 from madjax.errors import InputError
 lazy from madjax.data_tools.audio import cut_sound, is_silent
 lazy from madjax.data_tools.encoders.bert import Bert
@@ -17,13 +17,7 @@ lazy from madjax.data_tools.encoders.images import SIZE, ImageEncoder
 lazy from madjax.data_tools.encoders.speech import SpeechEncoder
 lazy from madjax.data_tools.pictures import cut_pictures
 
-_TEXTS_PER_CALL, _PICTURES_PER_CALL = 1024, 32
-
-
-class Encoded(NamedTuple):
-    features: Features
-    faceless: int = 0  # how many are of the whole picture, for want of a face
-    silent: bool = False
+_PICTURES_PER_CALL = 32
 
 
 Results = Iterator[tuple[Source, Encoded | InputError]]
@@ -59,11 +53,7 @@ def load_reader(kind: str, settings: Mapping[str, Any]) -> Reader:
 
 
 def _encode_texts(encoder: Encoder, _: None, texts: Sequence[Text]) -> Results:
-    # Texts of one length fill their batches.
-    texts = sorted(texts, key=lambda text: len(text.words))
-    for first in range(0, len(texts), _TEXTS_PER_CALL):
-        batch = texts[first : first + _TEXTS_PER_CALL]
-        yield from zip(batch, map(Encoded, encoder([text.words for text in batch])), strict=True)
+    return zip(texts, map(Encoded, encoder([text.words for text in texts])), strict=True)
 
 
 def _encode_sound(encoder: Encoder, path: Path, segments: Sequence[Segment]) -> Results:

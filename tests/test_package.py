@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     {"errors", "types", "config", "questions", "compiling"},
     {"cli", "flags", "files", "hosts"},
-    {"tables"},
+    {"tables", "host_flags"},
     {"answers"},
     {"corpus"},
     {"methods", "evaluation", "aggregation"},

@@ -13,6 +13,12 @@ class Features(NamedTuple):
     layers: np.ndarray  # their summaries side by side, as wide as `identity.layers` says
 
 
+class Encoded(NamedTuple):
+    features: Features
+    faceless: int = 0  # how many are of the whole picture, for want of a face
+    silent: bool = False
+
+
 def joined(parts: Sequence[Features]) -> Features:
     """Of an input that was encoded a stretch at a time."""
     frames, layers = zip(*parts, strict=True)

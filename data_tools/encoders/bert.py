@@ -81,7 +81,7 @@ class Bert:
             "layers": transformer.layer_params(tensors, _NAMES, depth),
         }
         self.forward = pretrained.at_precision(precision, partial(bert, shape, kept))
-        self.params = jax.device_put(params)
+        self.params = pretrained.on_each_device(params)
         # The vocabulary is most of the model and is only looked up, so it stays on the host.
         self._words = tensors["embeddings.word_embeddings.weight"]
         self._positions = positions + tensors["embeddings.token_type_embeddings.weight"][0]
@@ -106,7 +106,7 @@ class Bert:
         for row, ids in enumerate(windows):
             embedded[row, : len(ids)] = self._words[ids] + self._positions[: len(ids)]
             lengths[row] = len(ids)
-        sentences = self.forward(self.params, embedded, np.arange(size) < lengths)
+        sentences = self.forward(self.params(), embedded, np.arange(size) < lengths)
         return np.asarray(sentences)[: len(windows)]
 
 

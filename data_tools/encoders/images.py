@@ -43,7 +43,7 @@ class ImageEncoder:
         self.forward = pretrained.at_precision(
             precision, lambda params, pixels: network(params, _standardised(pixels))
         )
-        self.params = jax.device_put(params)
+        self.params = pretrained.on_each_device(params)
         # One picture's maps fit a CPU's cache.
         self.batch = 16 if pretrained.on_accelerator() else 1
 
@@ -51,7 +51,7 @@ class ImageEncoder:
         pictures = np.concatenate(inputs)
         padded = np.pad(pictures, [(0, -len(pictures) % self.batch), (0, 0), (0, 0), (0, 0)])
         batches = padded.reshape(-1, self.batch, *pictures.shape[1:])
-        rows = np.concatenate([self.forward(self.params, batch) for batch in batches])
+        rows = np.concatenate([self.forward(self.params(), batch) for batch in batches])
         kept = rows[:, : self.width + sum(self.identity.layers)]
         return by_input(kept, self.width, list(map(len, inputs)))
 

@@ -83,6 +83,17 @@ def flax_layer(tensors: Tensors, name: str) -> Tensors:
     return {"kernel": weight.transpose(*range(2, weight.ndim), 1, 0), "bias": bias}
 
 
+def on_each_device(params: Any) -> Callable[[], Any]:
+    """A function that gives the weights on the calling thread's default device."""
+    first, *others = jax.local_devices()
+    copies = {first: jax.device_put(params, first)}
+    if others:
+        # On a CPU these are views, which the other devices then use in place.
+        on_host = jax.device_get(copies[first])
+        copies |= {device: jax.device_put(on_host, device) for device in others}
+    return lambda: copies[jax.config.values["jax_default_device"] or first]
+
+
 def on_accelerator() -> bool:
     return jax.default_backend() != "cpu"
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import jax
 import numpy as np
 
 from madjax.corpus import store
@@ -40,7 +39,7 @@ class SpeechEncoder:
         settings, widths = {"frame_rate": frame_rate} | stop, [2 * self.width] * len(self._kept)
         self.identity = store.Encoder(model.name, network.digest, settings, precision, widths)
         self.forward = pretrained.at_precision(precision, network.forward)
-        self.params = jax.device_put(network.params)
+        self.params = pretrained.on_each_device(network.params)
 
     def __call__(self, inputs: Sequence[np.ndarray]) -> list[Features]:
         return [self._encode_clip(samples) for samples in inputs]
@@ -58,7 +57,7 @@ class SpeechEncoder:
 
     def _encode_window(self, samples: np.ndarray) -> Features:
         padded, length, frames = self._prepare(samples)
-        output, states = self.forward(self.params, padded, length)
+        output, states = self.forward(self.params(), padded, length)
         present = np.arange(output.shape[1])[None] < frames
         layers = [transformer.moments(states[number], present) for number in self._kept]
         return Features(np.asarray(output)[0, :frames], np.ravel(layers))

@@ -213,7 +213,7 @@ def test_encoders_lower_for_accelerators_in_bfloat16(monkeypatch, load, inputs):
     monkeypatch.setattr(pretrained, "on_accelerator", lambda: True)
     encoder = load()
     export = jax.export.export(jax.jit(encoder.forward), platforms=["tpu", "cuda"])
-    exported = export(encoder.params, *inputs)
+    exported = export(encoder.params(), *inputs)
     assert "xbf16>" in exported.mlir_module()
     assert all(output.dtype == np.float32 for output in exported.out_avals)
 
@@ -223,7 +223,7 @@ def test_float32_is_not_rounded_on_an_accelerator(monkeypatch, small_whisper):
     with jax.default_matmul_precision("float32"):
         encoder = SpeechEncoder(str(small_whisper), 5)
     export = jax.export.export(jax.jit(encoder.forward), platforms=["cuda"])
-    program = export(encoder.params, np.zeros(64 * 320 + 400, "f4"), 100).mlir_module()
+    program = export(encoder.params(), np.zeros(64 * 320 + 400, "f4"), 100).mlir_module()
     products = [line for line in program.splitlines() if re.search(r"\.(dot_g|convol)", line)]
     assert len(products) > 8
     assert all("HIGHEST" in line or "lhs_precision_type = f32" in line for line in products)

@@ -1,7 +1,6 @@
 """One process of test_hosts.py: `python -m tests.runs.host MODE CORPUS [FLAGS FOR HOSTS]`."""
 
 import contextlib
-import functools
 import json
 import os
 import shutil
@@ -11,7 +10,6 @@ from pathlib import Path
 from unittest import mock
 
 import jax
-from jax._src.lib import _jax
 
 from madjax import cli, hosts
 from madjax.config import choice
@@ -20,6 +18,7 @@ from madjax.learners.transformer import loop
 from madjax.runs import trainer
 from madjax.train import main as train_command
 from madjax.types import Ragged
+from tests.loopback import bind_to_loopback
 from tests.support import tiny
 
 # Several micro-batches a step, and co-teaching at its full rate from the second epoch.
@@ -58,9 +57,7 @@ def die_in_step_seven(step=loop.train_step):
 
 
 def main(mode, corpus, *flags):
-    # Gloo would listen on the address of the machine's name.
-    gloo = functools.partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1")
-    _jax.make_gloo_tcp_collectives = gloo
+    bind_to_loopback()
     if mode == "die":
         die_in_step_seven()
         sys.argv[1:] = (

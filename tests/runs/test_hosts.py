@@ -1,13 +1,6 @@
 """One config gives one result on one device, on eight, and on two hosts of which one was killed."""
 
-import json
-import os
 import signal
-import socket
-import subprocess
-import sys
-from pathlib import Path
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -18,40 +11,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from madjax import hosts
 from madjax.errors import InputError
+from tests.loopback import Ended, launch
 from tests.runs.host import train_all
 from tests.support import command, make_corpus, refusal
 
-
-class Ended(NamedTuple):
-    folder: Path
-    code: int
-    stderr: str
-    seen: dict
-
-
-def launch(mode, corpus, folders, devices):
-    """A process in each folder. Several join over loopback."""
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        coordinator = f"--coordinator=127.0.0.1:{unused.getsockname()[1]}"
-    environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
-    environment |= {"JAX_NUM_CPU_DEVICES": devices, "PYTHONPATH": str(Path(__file__).parents[2])}
-    environment["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # Compiling is nearly all the work.
-    processes, ended = [], []
-    for index, folder in enumerate(folders):
-        flags = [coordinator, "--hosts=2", f"--host={index}"] if len(folders) > 1 else []
-        line = [sys.executable, "-m", "tests.runs.host", mode, str(corpus), *flags]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        processes.append(subprocess.Popen(line, cwd=folder, env=environment, **pipes))
-    try:
-        for folder, process in zip(folders, processes, strict=True):
-            stdout, stderr = process.communicate(timeout=240)
-            assert mode == "die" or process.returncode == 0, stderr
-            seen = {} if mode == "die" else json.loads(stdout.splitlines()[-1])
-            ended.append(Ended(folder, process.returncode, stderr, seen))
-    finally:
-        for process in processes:
-            process.kill()
-    return ended
+HOST = "tests.runs.host"
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +43,9 @@ def one_device(tmp_path_factory, corpus):
 def two_hosts(tmp_path_factory, corpus):
     """With no disk in common but the corpus's."""
     folders = [tmp_path_factory.mktemp("host") for _ in range(2)]
-    return launch("die", corpus, folders, "1"), launch("finish", corpus, folders, "1")
+    return launch(HOST, ["die", corpus], folders, "1"), launch(
+        HOST, ["finish", corpus], folders, "1"
+    )
 
 
 def losses(stage):
@@ -103,7 +69,7 @@ def test_each_network_compiles_at_most_three_programs(one_device):
 
 
 def test_eight_devices_train_as_one_does(one_device, corpus, tmp_path):
-    [eight] = launch("finish", corpus, [tmp_path], "8")
+    [eight] = launch(HOST, ["finish", corpus], [tmp_path], "8")
     assert eight.seen["devices"] == 8
     assert_same_runs(tmp_path, one_device.folder)
 
