@@ -7,7 +7,6 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import librosa
 import numpy as np
 
 from madjax.data_tools.audio import SAMPLE_RATE
@@ -43,14 +42,26 @@ def load(model: Pretrained, depth: int, dtype: Any) -> Network:
     config, tensors = model.config, model.tensors
     sizes = config["d_model"], config["encoder_attention_heads"], config["encoder_ffn_dim"]
     shape = transformer.Shape(*sizes, epsilon=1e-5, norm_first=True, dtype=dtype)
-    bands = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=_WINDOW, n_mels=config["num_mel_bins"])
+    bands = _mel_bands(config["num_mel_bins"])
     front = {name: flax_layer(tensors, name) for name in ("conv1", "conv2")}
     params = {
-        "front": {**front, "bands": bands.T, "positions": tensors["embed_positions.weight"]},
+        "front": {**front, "bands": bands, "positions": tensors["embed_positions.weight"]},
         "layers": transformer.layer_params(tensors, _NAMES, depth),
         "norm": flax_layer(tensors, "layer_norm"),
     }
     return Network(partial(whisper, shape), params, shape.width, _prepare, model.digest)
+
+
+def _mel_bands(count: int) -> np.ndarray:
+    """Triangles of equal area [frequencies, count] on Slaney's scale, as Whisper was trained on."""
+    # The scale is linear up to 1 kHz, which is 15 mels, and logarithmic above.
+    step, highest = np.log(6.4) / 27, SAMPLE_RATE / 2
+    mels = np.linspace(0, 15 + np.log(highest / 1000) / step, count + 2)
+    edges = 1000 * np.where(mels < 15, mels / 15, np.exp(step * (mels - 15)))
+    hertz = np.fft.rfftfreq(_WINDOW, 1 / SAMPLE_RATE)
+    corners = np.lib.stride_tricks.sliding_window_view(edges, 3)
+    bands = [np.interp(hertz, own, [0, 2 / (own[2] - own[0]), 0]) for own in corners]
+    return np.stack(bands, axis=1, dtype=np.float32)
 
 
 def _prepare(samples: np.ndarray) -> tuple[np.ndarray, int, int]:
@@ -58,7 +69,7 @@ def _prepare(samples: np.ndarray) -> tuple[np.ndarray, int, int]:
     frames = math.ceil(spectra / 2)
     centred = np.pad(samples, _WINDOW // 2, "reflect")
     size = 2 * bucket(frames) * _HOP + _WINDOW
-    return librosa.util.fix_length(centred, size=size), spectra, frames
+    return np.pad(centred[:size], (0, max(size - len(centred), 0))), spectra, frames
 
 
 @partial(jax.jit, static_argnames="shape")
