@@ -7,8 +7,8 @@ V votes on an item.
 
 from typing import NamedTuple, Protocol
 
-import jax
 import numpy as np
+lazy import jax
 
 type Array = jax.Array | np.ndarray
 

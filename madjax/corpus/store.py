@@ -8,13 +8,13 @@ import json
 import os
 import re
 import shutil
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32  # zlib's checksum, five times as fast
 
 from madjax.corpus.encoder import Encoder
 from madjax.corpus.frames import DTYPE, StoredFrames
@@ -71,7 +71,7 @@ def open_stream(folder: Path) -> Stream:
         index = _whole_lines(folder / _INDEX)
         lines = json.loads(b"[%b]" % b",".join(index.splitlines()))
         entries = {item: Entry(*rest) for item, *rest in lines}
-        complete = manifest["complete"] and manifest.get("index") in (None, zlib.crc32(index))
+        complete = manifest["complete"] and manifest.get("index") in (None, crc32(index))
         return Stream(folder, Encoder(**manifest["encoder"]), manifest["width"], complete, entries)
     except (ValueError, TypeError, KeyError, FileNotFoundError) as error:
         raise InputError(
@@ -87,7 +87,7 @@ def read_items(stream: Stream, items: Sequence[str], checked: slice = slice(None
     values = StoredFrames(stream.folder / _VALUES, stream.width)
     entries = [stream.entries.get(item, Entry(0, 0, 0)) for item in items]
     for item, entry in zip(items[checked], entries[checked], strict=True):
-        if zlib.crc32((rows := values[stream.rows(entry)]).data) != entry.checksum:
+        if crc32((rows := values[stream.rows(entry)]).data) != entry.checksum:
             _check_finite(rows[: entry.length], item, stream.folder.name)
             remedy = "run extract again" if entry.segment else "store its arrays again"
             raise InputError(
@@ -103,7 +103,7 @@ def damaged_items(stream: Stream) -> set[str]:
         return {
             item
             for item, entry in stream.entries.items()
-            if zlib.crc32(values[stream.rows(entry)].data) != entry.checksum
+            if crc32(values[stream.rows(entry)].data) != entry.checksum
         }
 
 
@@ -140,7 +140,7 @@ class StreamWriter:
         start = self._values.tell() // (DTYPE.itemsize * self._width)
         with naming_failures(Path(self._values.name)):
             self._values.write(rows.data)
-        entry = Entry(start, len(frames), zlib.crc32(rows.data), segment, content)
+        entry = Entry(start, len(frames), crc32(rows.data), segment, content)
         self._pending.append(json.dumps([item, *entry]).encode() + b"\n")
         if len(self._pending) >= _ITEMS_PER_COMMIT:
             self.commit()
@@ -268,7 +268,7 @@ def _appending(folder: Path, name: str, encoder: Encoder, width: int) -> Iterato
 def _write_manifest(folder: Path, encoder: Encoder, width: int, complete: bool) -> None:
     manifest = {"encoder": encoder._asdict(), "width": width, "complete": complete}
     if complete:
-        manifest["index"] = zlib.crc32(_whole_lines(folder / _INDEX))
+        manifest["index"] = crc32(_whole_lines(folder / _INDEX))
     write_json(folder / _MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
 
 

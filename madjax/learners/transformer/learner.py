@@ -4,14 +4,12 @@ import numpy as np
 
 from madjax.learners.contract import Learner, Model, Scores, Setting, Training, Utterances
 from madjax.learners.transformer.axes import Options, unsuited
-from madjax.learners.transformer.batching.row_plan import plan_rows
+from madjax.learners.transformer.batching.row_plan import plan_prediction
 from madjax.learners.transformer.forward import Weights, infer
 from madjax.learners.transformer.network.classifiers import Fusion
 from madjax.questions import Question
 from madjax.types import Scaling
 lazy from madjax.learners.transformer.fitting import fit_network
-
-_BATCH_SIZE = 100
 
 
 def fit(options: Options, utterances: Utterances, training: Training, setting: Setting) -> Model:
@@ -23,7 +21,7 @@ def predict(
 ) -> Scores:
     network = Fusion(sum(question.width for question in questions), **model.sizes)
     scaling = tuple(Scaling(**model.arrays["scaling"][name]) for name in utterances.streams)
-    plan = plan_rows(list(utterances.streams.values()), _BATCH_SIZE)
+    plan = plan_prediction(list(utterances.streams.values()))
     outputs = infer(network, Weights(model.arrays["params"], scaling), plan, items)
     centre, unit = model.arrays.get("rating_scale", (0, 1))
     return Scores(centre + unit * outputs.logits, attention=outputs.attention)

@@ -27,6 +27,7 @@ _CPU, _ACCELERATOR = Sizes(192, 32, 8), Sizes(16_384, 128, 128)
 _LONGEST_COMMON_ROW, _LONGER_ROWS = 256, (640, 2048)
 _TRIAL_BATCHES, _TRIAL_SIZE = 2, 100
 _COMPILATION = 0.05  # what one more shape costs, as a share of a run
+_PREDICTED_TOKENS, _PREDICTED_UTTERANCES = 16_384, (100, 1000)  # in a batch
 
 
 class RowPlan(NamedTuple):
@@ -53,6 +54,14 @@ def plan_rows(
     common = min(_common_rows(lengths, sizes), key=partial(_trial_cost, lengths, batch_size, sizes))
     shapes, shape_of = _shapes(lengths, common, batch_size, sizes, mesh.size)
     return RowPlan(tuple(streams), batch_size, shapes, shape_of, mesh)
+
+
+def plan_prediction(streams: Sequence[Ragged]) -> RowPlan:
+    """With no gradient to hold and no batch size to keep, larger parts waste less."""
+    mesh, mean = hosts.device_mesh(), sum(stream.length.mean() for stream in streams)
+    batch_size = int(np.clip(_PREDICTED_TOKENS / max(mean, 1), *_PREDICTED_UTTERANCES))
+    micro_batch = 2 * sizes_for(mesh.devices.flat[0].platform).micro_batch
+    return plan_rows(streams, batch_size, micro_batch, mesh)
 
 
 def sizes_for(platform: str) -> Sizes:

@@ -13,7 +13,7 @@ from madjax.learners.transformer.network.layers import (
     sinusoids,
 )
 from madjax.learners.transformer.network.products import Dense
-from madjax.types import Array, Outputs, Rows, Scaling
+from madjax.types import Outputs, Rows, Scaling
 
 # In training standard deviations. Keeps one wild value from drowning an utterance.
 _FEATURE_LIMIT = 10.0
@@ -43,7 +43,7 @@ class Classifier(nn.Module):
         stream = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
         noise = None if salt is None else _token_noise(rows, stream, salt)
         layer = TransformerLayer(self.heads, self.hidden, self.dropout, name="layer")
-        tokens, weights = layer(self.embed(rows, scaling), rows.slot, noise)
+        tokens, attention = layer(self.embed(rows, scaling), rows.slot, sizes, noise)
         member = rows.slot[:, None] == jnp.arange(rows.example.shape[1])[:, None]
         pooled = AttentionPooling(name="pooling")(tokens, member)
         if self.annotator_layer == "none":
@@ -54,7 +54,7 @@ class Classifier(nn.Module):
         return Outputs(
             logits=logits,
             gate=nn.softplus(nn.Dense(self.classes, name="gate")(pooled)),
-            attention=_attention_by_stream(weights, member, np.eye(len(sizes))[stream]),
+            attention=jnp.einsum("rut,tq,rtk->ruqk", member, np.eye(len(sizes))[stream], attention),
             votes=votes,
         )
 
@@ -96,8 +96,3 @@ def _token_noise(rows: Rows, stream: np.ndarray, salt: jax.Array) -> jax.Array:
     for part in (example, stream, rows.position):
         noise = scramble(noise + part.astype(np.uint32))
     return noise
-
-
-def _attention_by_stream(weights: jax.Array, member: Array, in_stream: np.ndarray) -> jax.Array:
-    to_stream = weights.mean(axis=1) @ in_stream
-    return jnp.einsum("rut,tq,rtk->ruqk", member.astype(weights.dtype), in_stream, to_stream)

@@ -1,5 +1,7 @@
 """The transformer layer and attention pooling, on packed rows."""
 
+from collections.abc import Sequence
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -41,11 +43,16 @@ def sinusoids(length: int, width: int) -> np.ndarray:
 
 
 def attend(
-    query: jax.Array, key: jax.Array, value: jax.Array, allowed: Array, heads: int
+    query: jax.Array,
+    key: jax.Array,
+    value: jax.Array,
+    allowed: Array,
+    heads: int,
+    sections: Sequence[int],
 ) -> tuple[jax.Array, jax.Array]:
     """Multi-head attention on [R, T, D], where `allowed` broadcasts to [R, T, T].
 
-    Returns the mixed values [R, T, D] and the attention weights [R, heads, T, T].
+    Returns the mixed values [R, T, D] and each token's attention on each section [R, T, S].
     """
     q, k, v = (x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2) for x in (query, key, value))
     # Softmax is arranged for few passes over [T, T]: one mask for all heads, and division last.
@@ -54,7 +61,9 @@ def attend(
     weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True)))
     total = weights.sum(axis=-1, keepdims=True)
     mixed = matmul(weights, v) / total
-    return mixed.swapaxes(1, 2).reshape(query.shape), weights / total
+    parts = jnp.split(weights, np.cumsum(sections)[:-1], axis=-1)
+    shares = jnp.stack([part.sum(axis=-1) for part in parts], axis=-1) / total
+    return mixed.swapaxes(1, 2).reshape(query.shape), shares.mean(axis=1)
 
 
 class TransformerLayer(nn.Module):
@@ -66,17 +75,18 @@ class TransformerLayer(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: jax.Array, slot: Array, noise: jax.Array | None
+        self, x: jax.Array, slot: Array, sections: Sequence[int], noise: jax.Array | None
     ) -> tuple[jax.Array, jax.Array]:
         width = x.shape[-1]
         query, key, value = (Dense(width, name=name)(x) for name in ("query", "key", "value"))
-        mixed, weights = attend(query, key, value, slot[:, :, None] == slot[:, None], self.heads)
+        allowed = slot[:, :, None] == slot[:, None]
+        mixed, attention = attend(query, key, value, allowed, self.heads, sections)
         update = Dense(width, name="mix")(mixed)
         x = nn.LayerNorm(name="attention_norm")(x + dropout(update, noise, self.dropout, 0))
         hidden = nn.relu(Dense(self.hidden, name="expand")(x))
         update = Dense(width, name="contract")(dropout(hidden, noise, self.dropout, 1))
         x = nn.LayerNorm(name="output_norm")(x + dropout(update, noise, self.dropout, 2))
-        return x, weights
+        return x, attention
 
 
 class AttentionPooling(nn.Module):

@@ -1,4 +1,4 @@
-"""The matrix products of the transformer layer, which are nearly all of its work."""
+"""The matrix products of the transformer layer, in the precision that suits the device."""
 
 from functools import partial
 from typing import Any
@@ -39,18 +39,10 @@ def _product(a: jax.Array, b: jax.Array) -> jax.Array:
     return jax.lax.platform_dependent(a, b, cpu=jnp.matmul, default=halved)
 
 
-@jax.jit
-def _transposed(x: jax.Array) -> jax.Array:
-    """XLA's fast CPU kernels take no transposed left operand, so there it must be a real copy."""
-    fence = jax.lax.optimization_barrier
-    return jax.lax.platform_dependent(x, cpu=lambda x: fence(fence(x).mT), default=lambda x: x.mT)
-
-
 def _backward(operands: tuple[jax.Array, jax.Array], out: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """JAX's own rule would leave the gradient `out` in float32, and so slow both products."""
     a, b = operands
-    if a.ndim > 2 and a.shape[-1] > out.shape[-1]:  # Attention weights: too large to copy.
-        return _product(out, b.mT), _transposed(_product(_transposed(out), a))
-    return _product(out, b.mT), _product(_transposed(a), out)
+    return _product(out, b.mT), _product(a.mT, out)
 
 
 matmul.defvjp(lambda a, b: (_product(a, b), (a, b)), _backward)
