@@ -5,6 +5,7 @@ Every host must call `from_each`, `together` and `from_first` at the same points
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -59,7 +60,11 @@ def joined(coordinator: str | None, count: int | None, index: int | None) -> Ite
     try:
         from_each(np.int32(0))  # The first exchange allows the least waiting, so it comes now.
         yield
-    except jax.errors.JaxRuntimeError as error:
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        # A program that has run before fails with a plain ValueError, led by XLA's status.
+        status = type(error) is ValueError and re.match(r"[A-Z_]+: ", str(error))
+        if not status and not isinstance(error, jax.errors.JaxRuntimeError):
+            raise
         raise OSError(
             f"a host failed ({str(error).splitlines()[0]}); repeat the command on all to resume"
         ) from error

@@ -1,5 +1,6 @@
 """One process of test_sharing.py: `python -m tests.data_tools.host MODE FLAGS_OF_EXTRACT`."""
 
+import atexit
 import json
 import os
 import signal
@@ -32,6 +33,8 @@ def die_after_sending(clips):
 def main(mode, *flags):
     if mode == "die" and "--host=1" in flags:
         die_after_sending(12)
+    elif mode == "die":
+        atexit.register(os._exit, 1)  # JAX would wait ten seconds for the dead host.
     devices, normalise = [], transformer.normalise
 
     def counting(*arguments):
