@@ -1,6 +1,6 @@
 """`auto` on public votes with gold. No method sees a set's gold.
 
-`auto` has three constants that are fitted on such sets. For each set they are fitted afresh on the
+`auto` has two constants that are fitted on such sets. For each set they are fitted afresh on the
 others, without any that shares its items.
 """
 
@@ -216,9 +216,9 @@ def _evidence(folder: Path, name: str) -> tuple[auto.Evidence, Gold]:
         auto.gather_evidence(problem, USUAL_STOPPING["auto"])[0],
         items.searchsorted(gold.item),
     )
-    model, count, missed = (term[rows].astype(float) for term in found[:3])
+    model, count, misleading = (term[rows].astype(float) for term in found[:3])
     known = Gold(np.arange(len(rows)), gold.chosen[:, classes])
-    return found._replace(model=model, counted=count, missed=missed), known
+    return auto.Evidence(model, count, misleading, found.exclusive), known
 
 
 @cache
@@ -235,7 +235,7 @@ def _fit_pooling(folder: Path, without: str) -> auto.Pooling:
         return sum(scores.brier(auto.pool(e, weights), gold, e.exclusive) for e, gold in sets)
 
     bounds = [(0, None)] * len(auto.POOLING)
-    return auto.Pooling(*minimize(loss, [0.5, 0.5, 0], bounds=bounds).x.tolist())
+    return auto.Pooling(*minimize(loss, [0.5, 0.5], bounds=bounds).x.tolist())
 
 
 def _held_out(folder: Path, name: str, table: VoteTable) -> ClassResult:

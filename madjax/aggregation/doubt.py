@@ -8,6 +8,8 @@ from madjax.aggregation.diagnostics import Record
 from madjax.aggregation.problem import slices
 
 _DOUBTFUL = 0.25  # the chance of being wrong from which a label is worth another vote
+# Doubtful items are hard ones, so a further vote tells less than usual: this power of its odds.
+_TEMPER = 2 / 3
 
 
 class Doubt(NamedTuple):
@@ -28,6 +30,8 @@ def measure_doubt(
         ((rate.hits.sum(0) + 2) / (rate.trials.sum(0) + 3))[:, None]
         for rate in (record.sensitivity, record.specificity)
     )
+    odds, either = (hit / (1 - pass_over)) ** _TEMPER, hit + 1 - pass_over
+    hit, pass_over = either * odds / (1 + odds), 1 - either / (1 + odds)
     unseen = np.nanmean(chances, 0)[:, None]
     found = Doubt(*(np.zeros(len(chances), kind) for kind in (float, bool, float, float)))
     for part in slices(*chances.shape):

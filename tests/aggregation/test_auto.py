@@ -127,7 +127,7 @@ def test_votes_that_nothing_can_check_stand_as_given(answers):
 
 def test_a_label_that_nobody_gave_is_not_invented():
     rows = [(i, a, "x|y") for i in range(29) for a in "ab"] + [(i, "idle", "") for i in range(30)]
-    result = aggregate(frame_of(*rows))
+    result = aggregate(frame_of(*rows), "ds")
     assert result.probabilities.loc[29, "x"] > 0.5
     assert result.labels[29] == ""
 

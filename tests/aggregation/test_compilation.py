@@ -6,7 +6,7 @@ import pytest
 
 from madjax.aggregation import Stopping, aggregate, ballots, joint
 from madjax.aggregation.auto.crowd import describe_crowd
-from madjax.aggregation.auto.model import fit_states
+from madjax.aggregation.auto.model import fit_truth
 from madjax.aggregation.bwa import bwa
 from madjax.aggregation.confusion import dawid_skene, one_coin
 from madjax.aggregation.ebcc import ebcc
@@ -81,7 +81,7 @@ def with_moments(problem):
 def states_of(given, stopping):
     votes, crowd = given
     weight = jax.numpy.ones(votes.num_annotators)
-    return fit_states.__wrapped__(votes, crowd, weight, stopping)  # without the compiler's options
+    return fit_truth.__wrapped__(votes, crowd, weight, stopping)  # without the compiler's options
 
 
 def with_crowd(problem, exclusive):

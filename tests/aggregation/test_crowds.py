@@ -7,8 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from madjax.aggregation import Stopping, aggregate
+from madjax.aggregation.auto import model
 from madjax.aggregation.auto.crowd import describe_crowd
-from madjax.aggregation.auto.model import fit_states
+from madjax.aggregation.auto.habits import Habits
 from madjax.aggregation.ballots import one_question
 from madjax.aggregation.copies import find_copies
 from madjax.answers.labels import join_labels
@@ -187,8 +188,7 @@ def test_dense_raters_keep_rare_labels_and_no_lone_tick_is_believed():
     level, cuts = random.normal(size=(ITEMS, 1, 3)), [0.5, 1.5, 2]
     leniency = np.array([-0.5, -0.3, 0, 0.3, 0.7])[:, None]
     ticks = level + leniency + random.normal(0, 0.6, (ITEMS, 5, 3)) > cuts
-    labels = join_labels(ticks.reshape(-1, 3), "abc")
-    result = aggregate(frame_from(np.reshape(np.asarray(labels), (ITEMS, 5))))
+    result = aggregate(ticked_frame(ticks))
     assert result.probabilities.to_numpy()[ticks.sum(1) == 1].max() < 0.5
     given = result.parts[0].estimate.chosen.sum(0)
     assert (given >= (ticks.sum(1) >= 3).sum(0)).all() and (
@@ -196,14 +196,70 @@ def test_dense_raters_keep_rare_labels_and_no_lone_tick_is_believed():
     ).all()
 
 
-def test_the_first_round_equals_a_sum_over_all_that_each_look_may_see():
+def test_a_round_is_bayes_rule_on_the_annotators_confusions(monkeypatch):
     problem = problem_of(simulate("single", per_item=3)[0])
     crowd, ballots = describe_crowd(problem, problem.ticks()), one_question(problem)
     known = np.random.default_rng(0).normal(size=ballots.counts.shape).astype(np.float32)
-    fit = fit_states(ballots, crowd, jnp.ones(ballots.num_annotators), Stopping(1), known)
-    looks, confusion = np.vstack([np.eye(3), crowd.borderline]), crowd.confusion[0]
-    for item, (x, y, z) in enumerate(problem.sets.argmax(1)[problem.answer].reshape(-1, 3)):
-        factors = (crowd.states[0], looks, looks, looks, *confusion.T[[x, y, z]])
-        mass = np.bincount(looks.argmax(1), np.einsum("s,sa,sb,sc,a,b,c->s", *factors))
-        mass *= np.exp(known[item, 0])
+    halves = jnp.full(ballots.num_annotators, 0.5)
+    typical = jnp.asarray(crowd.confusion[0].T)[ballots.cell_answer, None]
+    fixed = Habits(None, lambda *_: (None, typical, halves))
+    monkeypatch.setattr(model, "choosing_habits", lambda *_: fixed)
+    fit = model.fit_truth.__wrapped__(ballots, crowd, halves, Stopping(1), known)
+    common = problem.ticks().sum(0) / 3 + 50 * crowd.shares[0]
+    for item, said in enumerate(problem.sets.argmax(1)[problem.answer].reshape(-1, 3)):
+        mass = common * crowd.confusion[0][:, said].prod(1) ** 0.5 * np.exp(known[item, 0])
         assert_allclose(np.asarray(fit.posterior)[item, 0], mass / mass.sum(), rtol=1e-4)
+
+
+def ticked_frame(ticks, seen=None):
+    """`ticks` are [items, annotators, 3]."""
+    labels = np.asarray(join_labels(ticks.reshape(-1, 3), "abc"))
+    return frame_from(labels.reshape(ticks.shape[:2]), seen)
+
+
+def label_gain(frame, truth):
+    """In macro F1, over majority vote."""
+    auto, vote = (aggregate(frame, m).parts[0].estimate.chosen for m in ("auto", "vote"))
+    auto, vote = (2 * (said & truth).sum(0) / (1 * said + truth).sum(0) for said in (auto, vote))
+    return (auto - vote).mean()
+
+
+def graded_ticks(random, noise, leniency):
+    level, cuts = random.normal(size=(ITEMS, 1, 3)), [0.5, 1.2, 1.8]
+    felt = level + leniency[:, None] + random.normal(0, noise, (ITEMS, len(leniency), 3))
+    return felt > cuts, level[:, 0] > cuts
+
+
+@pytest.mark.parametrize(("annotators", "per_item"), [(5, 5), (20, 3), (20, 5), (20, 15)])
+def test_graded_labels_are_no_worse_than_the_majoritys(annotators, per_item):
+    random = np.random.default_rng(0)
+    for noise, spread in [(0.3, 0.2), (0.6, 0), (0.6, 0.6), (1, 0.4)]:
+        ticks, truth = graded_ticks(random, noise, np.linspace(-spread, spread, annotators))
+        assert label_gain(ticked_frame(ticks, some(random, annotators, per_item)), truth) > -0.02
+
+
+@pytest.mark.parametrize("per_item", [2, 3, 5])
+def test_overlooked_labels_are_restored(per_item):
+    random = np.random.default_rng(0)
+    truth = random.random((ITEMS, 3)) < [0.3, 0.2, 0.1]
+    rates = np.where(truth[:, None], random.uniform(0.25, 0.65, (20, 1)), 0.01)
+    frame = ticked_frame(random.random(rates.shape) < rates, some(random, 20, per_item))
+    assert label_gain(frame, truth) > 0.08
+
+
+def test_gold_can_show_that_graded_raters_are_strict():
+    random = np.random.default_rng(0)
+    ticks, truth = graded_ticks(random, 0.6, np.full(20, -0.6))
+    frame = ticked_frame(ticks, some(random, 20, 5))
+    gold = pd.Series(np.asarray(join_labels(truth[:300], "abc")))
+    without, given = (aggregate(frame, gold=known).parts[0].estimate for known in (None, gold))
+    assert (given.chosen != truth)[300:].sum() < 0.8 * (without.chosen != truth)[300:].sum()
+
+
+def test_many_good_annotators_who_agree_are_all_but_certain():
+    random = np.random.default_rng(0)
+    truth = random.integers(2, size=ITEMS)
+    answers = noisy(random, truth, random.uniform(0.8, 0.95, 9), 2)
+    result = aggregate(frame_from(answers))
+    sure = result.probabilities.max(axis="columns") > 0.99
+    assert sure[np.ptp(answers, axis=1) == 0].all() and (result.labels == truth)[sure].all()

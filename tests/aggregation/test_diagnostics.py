@@ -90,7 +90,8 @@ def test_rates_and_leniency_by_hand():
 
 @pytest.mark.parametrize("exclusive", [True, False])
 @pytest.mark.parametrize("chance", [0.3, 0.6, 0.99])
-def test_the_gains_of_a_vote_equal_sums_over_both_possible_votes(exclusive, chance):
+def test_the_gains_of_a_vote_equal_sums_over_both_possible_votes(exclusive, chance, monkeypatch):
+    monkeypatch.setattr("madjax.aggregation.doubt._TEMPER", 1)
     joint = np.array([[chance], [1 - chance]]) * [[0.7, 0.3], [0.1, 0.9]]  # truth by vote
     after, wrong = joint[0] / joint.sum(0), min(chance, 1 - chance)
     columns = slice(1 + exclusive)

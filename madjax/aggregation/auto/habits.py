@@ -1,4 +1,4 @@
-"""How annotators turn what they see into answers: the M-steps of `auto`'s model.
+"""How annotators turn the truth into answers: the M-steps of `auto`'s model.
 
 An annotator's confusions are the crowd's, shifted on the log-odds scale by a few personal effects
 with normal priors. With few votes an annotator counts as typical; with many, as in Dawid-Skene.
@@ -20,7 +20,7 @@ from madjax.aggregation.em import normalise
 
 # Prior precisions (1 / variance) of effects on log-odds.
 _SKILL, _LEANING = 1.0, 2.0
-# The same for yes/no questions, for the rate of ticks where the label is not seen, then seen. A
+# The same for yes/no questions, for the rate of ticks where the label is false, then true. A
 # few votes cannot tell a class that is often ticked wrongly from one that is often missed, so
 # classes differ freely only in the second.
 _CROWD, _ANNOTATOR, _CLASS, _ANNOTATOR_IN_CLASS = 2.0, (0.5, 1.0), (1e6, 1.0), 8.0
@@ -32,8 +32,8 @@ _CROWD_VOTES, _CROWD_VOTES_PER_CLASS = 30.0, 10.0
 
 class Habits(NamedTuple):
     effects: Any  # to start from
-    # From the effects and each cell's expected votes by what was seen [R, Q, C]: better effects,
-    # P(the cell's answer | what is seen) [R, Q, C], and each annotator's skill [A], a correlation.
+    # From the effects and each cell's expected votes by the truth [R, Q, C]: better effects,
+    # P(the cell's answer | truth) [R, Q, C], and each annotator's skill [A], a correlation.
     update: Callable[[Any, jax.Array], tuple[Any, jax.Array, jax.Array]]
 
 
@@ -95,7 +95,7 @@ def choosing_habits(ballots: Ballots, crowd: Crowd) -> Habits:
 
 def ticking_habits(ballots: Ballots, crowd: Crowd) -> Habits:
     """For yes/no questions. An annotator's care and leniency carry over from class to class."""
-    # Each effect is shared along these axes of [A, Q, what is seen].
+    # Each effect is shared along these axes of [A, Q, truth].
     shared_axes = ((0, 1), (1,), (0,), ())
     precisions = [jnp.array(p) for p in (_CROWD, _ANNOTATOR, _CLASS, _ANNOTATOR_IN_CLASS)]
 
@@ -123,7 +123,7 @@ def ticking_habits(ballots: Ballots, crowd: Crowd) -> Habits:
 
 
 def _correlation(covariance: jax.Array, given: jax.Array, shares: np.ndarray) -> jax.Array:
-    """[A] of votes with what was seen. `given` [A, Q, C] is how often each gives each answer."""
+    """[A] of votes with the truth. `given` [A, Q, C] is how often each gives each answer."""
     variances = (given * (1 - given)).sum((1, 2)) * (shares * (1 - shares)).sum()
     return covariance * jax.lax.rsqrt(variances + 1e-12)
 
