@@ -16,7 +16,7 @@ from madjax.corpus.context import context_of
 from madjax.errors import InputError
 from madjax.learners import logistic
 from madjax.learners.contract import Setting, Training, Utterances
-from madjax.learners.mad_gp import evidence, joining, learner, plan, views
+from madjax.learners.mad_gp import comparing, evidence, joining, learner, plan, views
 from madjax.learners.mad_gp.options import Options
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Question
 from tests.support import ragged
@@ -111,10 +111,8 @@ def test_a_rating_counts_less_where_its_variance_is_high():
 
 def test_the_size_of_a_views_distances_does_not_matter(usual, monkeypatch):
     """Sparse features, such as word counts, are mostly ties and so lie close together."""
-    scaled = views.normal_scores
-    monkeypatch.setattr(
-        views, "normal_scores", lambda *x: jax.tree.map(lambda v: np.array(v) / 4, scaled(*x))
-    )
+    levels = views.levels
+    monkeypatch.setattr(views, "levels", lambda *shape: levels(*shape) / 4)
     np.testing.assert_allclose(scores().values, usual.values, rtol=0.02, atol=0.2)
 
 
@@ -159,12 +157,13 @@ def test_bounds_on_memory_leave_the_evidence_as_it_was(usual, monkeypatch):
     monkeypatch.setattr(plan, "_MOST_HELD_OUT", 64)
     known = training()
     made = plan.make_plan(Options(), UTTERANCES, known, SETTING)
-    _, read = views.fit_views(made, learner.Summaries(UTTERANCES), TRAIN)
+    read = views.Reader(made, learner.Summaries(UTTERANCES), TRAIN)
     task = plan.make_tasks(Options(), made, UTTERANCES, known, SETTING)["0.main"]
-    regression = evidence.Regression(Options(), made, read, read(made.landmarks, made.views), task)
+    compare = comparing.Comparer(made, read, shared=False)
+    regression = evidence.Regression(Options(), made, compare, task)
     found = joining.fit_evidence(regression)
     assert len(found.held_out) == 64
-    among = evidence.covariance(found.kernel, *2 * [read(made.landmarks, made.views)])
+    among = evidence.covariance(found.kernel, compare.with_landmarks(made.landmarks, made.views))[0]
     np.testing.assert_allclose(among @ found.weights, among @ whole["0.main"]["weights"], atol=1e-3)
 
 
@@ -199,6 +198,17 @@ def test_a_handful_of_items_gives_wide_intervals():
         training(items=TRAIN[:6], targets=few, shares=few, variance=0 * few, unit=TRAIN[:6])
     )
     assert (np.abs(found.values - ANSWERS[TEST]) < 1.96 * found.deviations)[:, 6].mean() > 0.9
+
+
+def test_a_linear_trend_in_one_of_several_features_is_learned_from_few_items():
+    rng, question = np.random.default_rng(0), QUESTIONS[2:]
+    stream = ragged(rng, np.ones(1000, int), 6)
+    utterances, truth = LONE._replace(streams={"": stream}), stream.values[:, :1]
+    known = (truth + rng.normal(0, 0.3, truth.shape))[TRAIN]
+    given = Training(question, TRAIN, known, known, 0 * known, (), 0 * TRAIN, 0 * TRAIN, TRAIN)
+    model = learner.fit(Options(), utterances, given, SETTING)
+    error = learner.predict(model, question, utterances, TEST).values - truth[TEST]
+    assert error.std() < 0.15
 
 
 def test_a_question_with_one_answer_is_refused():

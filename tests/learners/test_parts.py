@@ -17,16 +17,16 @@ from madjax.compiling import compiled
 from madjax.learners.contract import Utterances
 from madjax.learners.linear import Examples, Likelihood, fit_linear, fit_scaling
 from madjax.learners.mad_gp import evidence, speakers
-from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, distances, fit_kernel
+from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, fit_kernel, products
 from madjax.learners.mad_gp.thresholds import Known, best_cuts, expected_f1
-from madjax.learners.mad_gp.views import fit_quantiles, normal_scores
+from madjax.learners.mad_gp.views import fit_quantiles, normal_scores, twice_ranks
 from madjax.learners.numerics import minimise, padded
 from madjax.learners.summaries import Summaries, view_names
 from madjax.questions import KINDS, MULTI_LABEL, RATING, SINGLE_LABEL
 from madjax.types import Context, Ragged
 
 KERNEL = Kernel(
-    0.6, np.array([1.2, 0.05]), np.array([0.1, 0.02]), 0.3, 0.2, 1.0, np.array([1.5, 1.4])
+    0.6, np.array([1.2, 0.05]), np.array([0.1, 0.02]), 0.1, 0.3, 0.2, 1.0, np.array([1.5, 1.4])
 )
 
 
@@ -34,7 +34,9 @@ def dense(kernel, views):
     apart = np.array([cdist(views[name], views[name], "sqeuclidean") for name in sorted(views)])
     apart /= np.asarray(kernel.unit)[:, None, None]
     joint = kernel.joint * np.exp(-np.tensordot(kernel.reach, apart, 1))
-    return joint + np.tensordot(kernel.single, np.exp(-apart), 1)
+    inner = np.array([views[name] @ views[name].T for name in sorted(views)])
+    linear = kernel.linear * np.tensordot(kernel.reach / kernel.unit, inner, 1)
+    return joint + linear + np.tensordot(kernel.single, np.exp(-apart), 1)
 
 
 def full(kernel, views, speaker, variance):
@@ -55,10 +57,10 @@ def drawn():
 def test_the_fitted_kernel_maximises_the_documented_posterior(drawn):
     views, (speaker, targets, variance) = drawn
     rows = np.resize(np.arange(120), 128)
-    apart = distances(*2 * [{name: view[rows] for name, view in views.items()}])
-    block = Block(apart, speaker[rows], targets[rows], variance[rows], np.arange(128) < 120)
+    inner = np.array([view[rows] @ view[rows].T for view in views.values()])
+    block = Block(inner, speaker[rows], targets[rows], variance[rows], np.arange(128) < 120)
     fitted = fit_kernel(jax.tree.map(lambda x: x[None], block), np.ones(2, bool))
-    start = np.array([0.3, 0.5, 0.5, 0.1, 0.1, 0.05, 0.6, 1])
+    start = np.array([0.3, 0.5, 0.5, 0.1, 0.1, 0.1, 0.05, 0.6, 1])
 
     def cost(logs):
         x = start * np.exp(logs)
@@ -74,27 +76,41 @@ def test_the_fitted_kernel_maximises_the_documented_posterior(drawn):
     assert fitted.reach[0] > 3 * fitted.reach[1]
 
 
-def test_the_regression_is_the_exact_posterior_mean_with_and_without_a_fold(drawn):
-    views, rows = drawn
-    among, fold = np.asarray(covariance(KERNEL, views, views)), np.arange(120) % 3
-    np.testing.assert_allclose(among, dense(KERNEL, views), atol=1e-5)
-    root, sums = evidence.begin(among, 3, 12)
+def regression(drawn, landmarks, used, size):
+    """The evidence in all items and the effects, from the `used` of three folds."""
+    (views, rows), fold = drawn, np.arange(120) % 3
+    found = covariance(KERNEL, products(views, {n: v[:landmarks] for n, v in views.items()}))
+    root, sums = evidence.root_of(found.across[:landmarks]), evidence.no_sums(3, 12, landmarks)
+    totals = np.zeros((landmarks, 8)), np.zeros((12, 8))
     for number in range(3):
-        sums = evidence.add_chunk(sums, KERNEL, root, among, rows, fold == number, number)
+        sums, precision = evidence.add_chunk(
+            sums, KERNEL, root, found, rows, fold == number, number
+        )
+        if used[number]:
+            totals = evidence.add_targets(totals, found.across, precision, *rows[:2])
+    weights, effects = evidence.solve(KERNEL, root, sums, np.array(used), totals, size)
+    return np.asarray(found.across) @ np.asarray(weights), effects
+
+
+@pytest.mark.parametrize("used", [[False, True, True], [True, False, False], [True] * 3], ids=str)
+def test_the_regression_is_the_exact_posterior_mean_with_and_without_a_fold(drawn, used):
+    (views, rows), kept = drawn, np.tile(used, 40)
+    found, effects = regression(drawn, 120, used, 120)
     matrix = full(KERNEL, views, rows.speaker, rows.variance)
-    for used in np.array([[0, 1, 1], [1, 0, 0], [1, 1, 1]], bool):
-        kept, none = used[fold], (np.zeros((120, 8)), np.zeros((12, 8)))
-        totals = evidence.add_targets(none, KERNEL, among, rows, kept)
-        weights, effects = evidence.solve(KERNEL, root, sums, used, totals, 120)
-        exact = np.linalg.solve(matrix[kept][:, kept], rows.targets[kept])
-        np.testing.assert_allclose(among @ weights, among[:, kept] @ exact, atol=0.02)
-        who = np.eye(12)[rows.speaker[kept]]
-        np.testing.assert_allclose(effects, KERNEL.speaker * who.T @ exact, atol=0.02)
-    # With fewer landmarks, the covariance is what those few can express.
-    few = among[:, :40] @ np.linalg.solve(among[:40, :40], among[:40])
-    weights, _ = evidence.solve(KERNEL, root, sums, used, totals, 40)
-    exact = np.linalg.solve(matrix - among + few, rows.targets)
-    np.testing.assert_allclose(among @ weights, few @ exact, atol=0.03)
+    exact = np.linalg.solve(matrix[kept][:, kept], rows.targets[kept])
+    np.testing.assert_allclose(found, dense(KERNEL, views)[:, kept] @ exact, atol=0.02)
+    who = np.eye(12)[rows.speaker[kept]]
+    np.testing.assert_allclose(effects, KERNEL.speaker * who.T @ exact, atol=0.02)
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_what_few_landmarks_cannot_express_is_noise_unless_the_fit_is_rough(drawn, rough):
+    (views, rows), among = drawn, dense(KERNEL, drawn[0])
+    few = among[:, :20] @ np.linalg.solve(among[:20, :20], among[:20])
+    matrix = full(KERNEL, views, rows.speaker, rows.variance) - among + few
+    exact = np.linalg.solve(matrix + (not rough) * np.diag(np.diag(among - few)), rows.targets)
+    found, _ = regression(drawn, 120 if rough else 20, [True] * 3, 20)
+    np.testing.assert_allclose(found, few @ exact, atol=0.03)
 
 
 @pytest.fixture(scope="module")
@@ -144,10 +160,10 @@ def test_linear_models_are_scikit_learns(kind):
         targets, peers = noisy, [Ridge(5).fit(inputs, noisy)]
     elif kind == MULTI_LABEL:
         targets = noisy > 1
-        peers = [LogisticRegression(C=0.2).fit(inputs, column) for column in targets.T]
+        peers = [LogisticRegression(alpha=5).fit(inputs, column) for column in targets.T]
     else:
         targets = np.eye(3)[noisy.argmax(axis=1)]
-        peers = [LogisticRegression(C=0.2).fit(inputs, noisy.argmax(axis=1))]
+        peers = [LogisticRegression(alpha=5).fit(inputs, noisy.argmax(axis=1))]
     examples = Examples(padded(inputs, 210), padded(1.0 * targets, 210), np.arange(210) < 200)
     fit = compiled(fit_linear, True, static_argnums=0)
     ours = np.array(fit(Likelihood(kind), examples, 5.0, np.zeros((4, 3))))
@@ -196,13 +212,13 @@ def test_no_other_cut_scores_better_on_calibrated_probabilities():
 
 @given(arrays(np.float32, (9, 2), elements=st.sampled_from([np.nan, -3e9, -2, -0.5, 0, 1, 7])))
 def test_normal_scores_are_those_of_the_mid_ranks_among_the_quantiles(values):
-    quantiles = fit_quantiles({"a": values}, 7)
-    scores = np.asarray(normal_scores({"a": values}, quantiles)["a"])
-    for column, known, found in zip(values.T, np.asarray(quantiles["a"]), scores.T, strict=True):
+    quantiles = fit_quantiles(values[:7])
+    scores = normal_scores({"a": np.asarray(twice_ranks(values, quantiles))}, {"a": quantiles})["a"]
+    for column, known, found in zip(values.T, quantiles, scores.T, strict=True):
         present = column[:7][~np.isnan(column[:7])]
         assert set(known) == (set(present) or {0}) and (np.diff(known) >= 0).all()
         ranks = sum(np.searchsorted(known, column, side) for side in ("left", "right"))
-        expected = np.where(np.isnan(column), 0, ndtri((ranks + 1) / 258) / 2)
+        expected = np.where(np.isnan(column), 0, ndtri((ranks + 1) / 256) / 2)
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 

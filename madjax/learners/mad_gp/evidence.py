@@ -7,7 +7,7 @@ axis F + 1 holds a fit without each fold, and last the one on all items.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import jax
@@ -16,8 +16,15 @@ import numpy as np
 from jax.scipy.linalg import cho_solve, solve_triangular
 
 from madjax.compiling import compiled
-from madjax.learners.linear import fit_scaling
-from madjax.learners.mad_gp.kernel import Block, Kernel, covariance, distances, fit_kernel, noise_of
+from madjax.learners.mad_gp.comparing import Comparer
+from madjax.learners.mad_gp.kernel import (
+    Block,
+    Covariance,
+    Kernel,
+    covariance,
+    fit_kernel,
+    noise_of,
+)
 from madjax.learners.mad_gp.options import Options
 from madjax.learners.mad_gp.plan import (
     CHUNK,
@@ -29,9 +36,7 @@ from madjax.learners.mad_gp.plan import (
     joined,
     with_progress,
 )
-from madjax.learners.mad_gp.views import Reader
 from madjax.learners.numerics import lower_root, padded, rounded_up
-from madjax.learners.summaries import Views
 from madjax.types import Array
 
 _BLOCK = 512
@@ -75,48 +80,50 @@ class Fit(NamedTuple):
     effects: Array  # [S, K]
 
 
+type Totals = tuple[Array, Array]  # of targets: by landmark [M, K], and by speaker [S, K]
+
+
 class Regression:
     """A question's kernel, and the sums that fits to any targets, on any folds, have in common."""
 
-    def __init__(
-        self, options: Options, plan: Plan, read: Reader, landmarks: Views, task: Task
-    ) -> None:
-        self.plan, self.task, self._read, self._votes = plan, task, read, options.votes
+    def __init__(self, options: Options, plan: Plan, compare: Comparer, task: Task) -> None:
+        self.plan, self.task, self._compare, self._votes = plan, task, compare, options.votes
         self.known = self.rows_for(task.targets)
-        self.kernel = _kernel(options, plan, read, task, self.known)
-        self._landmarks = jax.device_put({name: landmarks[name] for name in task.views})
+        self.kernel = _kernel(options, plan, compare, task, self.known)
         self._held_out, self._others = held_out_chunks(plan, task)
         self._kept = list(self._covariances(self._held_out))
         rows = chain(*(chunk.rows for chunk in self._held_out))
-        by_row = dict(zip(rows, chain(*map(np.asarray, self._kept)), strict=True))
-        among = np.array([by_row[row] for row in plan.landmarks])
-        self._root, self._sums = begin(among, plan.folds, plan.speakers)
-        for chunk, across in self._chunks():
+        by_row = dict(zip(rows, chain(*(np.asarray(x.across) for x in self._kept)), strict=True))
+        self._root = root_of(np.array([by_row[row] for row in plan.landmarks]))
+        self._sums = no_sums(plan.folds, plan.speakers, len(plan.landmarks))
+        self._totals, self._precisions = self._no_totals(), []
+        for chunk, found in self._chunks():
             seen = _of_chunk(self.known, chunk), chunk.real, chunk.fold
-            self._sums = add_chunk(self._sums, self.kernel, self._root, across, *seen)
+            self._sums, precision = add_chunk(self._sums, self.kernel, self._root, found, *seen)
+            self._precisions.append(precision)
+            self._add(self._totals, self.known.targets, chunk, found.across, precision)
 
     def rows_for(self, answers: np.ndarray) -> Rows:
         """With `answers` [N, K] as the aggregated ones."""
-        parts = answers, self.task.shares, self.task.variance
-        filled = [padded(part, self.plan.size, np.nan) for part in parts]
-        return Rows(self.plan.speaker, *jax.device_get(standardise(self._votes, *filled)))
+        mixed = answers + self._votes * (self.task.shares - answers)
+        return Rows(self.plan.speaker, *standardise(mixed, self.task.variance))
 
     def fit(self, lessons: Sequence[Lesson], rough: bool = False) -> list[Fit]:
-        """All in one pass over the items. `rough` fits save time with fewer landmarks."""
+        """New targets take one pass over the items. `rough` fits use fewer landmarks."""
         size = min(len(self._root), _ROUGH_LANDMARKS) if rough else len(self._root)
-        shapes = len(self._root), self.plan.speakers
-        none = tuple(np.zeros((n, self.known.targets.shape[1]), np.float32) for n in shapes)
-        totals = [jax.device_put(none)] * len(lessons)
-        for chunk, across in self._chunks():
-            for n, (targets, without) in enumerate(lessons):
-                if chunk.fold not in without:
-                    rows = _of_chunk(self.known._replace(targets=targets), chunk)
-                    totals[n] = add_targets(totals[n], self.kernel, across, rows, chunk.real)
-        used = [~np.isin(np.arange(self.plan.folds), lesson.without) for lesson in lessons]
-        return [
-            jax.device_get(solve(self.kernel, self._root, self._sums, *own, size))
-            for own in zip(used, totals, strict=True)
-        ]
+        new = [n for n, lesson in enumerate(lessons) if lesson.targets is not self.known.targets]
+        totals = [self._no_totals() if n in new else self._totals for n in range(len(lessons))]
+        for place, (chunk, found) in enumerate(self._chunks() if new else ()):
+            for n in new:
+                self._add(
+                    totals[n], lessons[n].targets, chunk, found.across, self._precisions[place]
+                )
+        fits = []
+        for lesson, by_fold in zip(lessons, totals, strict=True):
+            used = ~np.isin(np.arange(self.plan.folds), lesson.without)
+            total = jax.tree.map(lambda *x: np.sum(x, axis=0), *compress(by_fold, used))
+            fits.append(solve(self.kernel, self._root, self._sums, used, total, size))
+        return jax.device_get(fits)
 
     def guess(self, by_fold: Sequence[Sequence[Fit]], everyone: bool = False) -> np.ndarray:
         """[lists, N, K] evidence plus the speaker's effect, by the fit listed for the row's fold.
@@ -126,7 +133,9 @@ class Regression:
         plan, width = self.plan, self.task.question.width
         found = np.zeros((len(by_fold), len(plan.order), width), np.float32)
         rest = chunks_of(plan, np.setdiff1d(plan.order, self.task.rows)) if everyone else []
-        for chunk, across in chain(self._chunks(), zip(rest, self._covariances(rest), strict=True)):
+        for chunk, (across, _) in chain(
+            self._chunks(), zip(rest, self._covariances(rest), strict=True)
+        ):
             speaker = plan.speaker[chunk.rows]
             for own, fits in zip(found, by_fold, strict=True):
                 weights, effects = fits[chunk.fold]
@@ -138,89 +147,101 @@ class Regression:
     def evidence(self, fits: Sequence[Fit]) -> Evidence:
         """From a fit without each fold, and last the one on all items."""
         pairs = zip(self._held_out, self._kept, strict=True)
-        found = [_product(across, fits[chunk.fold].weights) for chunk, across in pairs]
+        found = [_product(across, fits[chunk.fold].weights) for chunk, (across, _) in pairs]
         effects = np.stack([fit.effects for fit in fits])
         arrays = np.asarray(fits[-1].weights), effects, joined(self.plan, self._held_out, found)
         return Evidence(self.kernel, *(x[..., : self.task.question.width] for x in arrays))
 
-    def _chunks(self) -> Iterator[tuple[Chunk, jax.Array]]:
-        """Every row with an answer, and its covariances with the landmarks."""
-        across = chain(self._kept, self._covariances(self._others))
-        return zip(self._held_out + self._others, across, strict=True)
+    def _no_totals(self) -> list[Totals]:
+        """For each fold."""
+        sizes = len(self._root), self.plan.speakers
+        none = tuple(np.zeros((n, self.known.targets.shape[1]), np.float32) for n in sizes)
+        return [jax.device_put(none)] * self.plan.folds
 
-    def _covariances(self, chunks: list[Chunk]) -> Iterator[jax.Array]:
+    def _add(
+        self, totals: list[Totals], targets: Array, chunk: Chunk, across: Array, precision: Array
+    ) -> None:
+        seen = self.plan.speaker[chunk.rows], targets[chunk.rows]
+        totals[chunk.fold] = add_targets(totals[chunk.fold], across, precision, *seen)
+
+    def _chunks(self) -> Iterator[tuple[Chunk, Covariance]]:
+        """Every row with an answer, and its covariances with the landmarks."""
+        found = chain(self._kept, self._covariances(self._others))
+        return zip(self._held_out + self._others, found, strict=True)
+
+    def _covariances(self, chunks: list[Chunk]) -> Iterator[Covariance]:
         for chunk in with_progress(chunks, f"Fitting {self.task.question.name}"):
-            yield covariance(self.kernel, self._read(chunk.rows, self.task.views), self._landmarks)
+            yield covariance(self.kernel, self._compare.with_landmarks(chunk.rows, self.task.views))
 
 
 def _of_chunk(rows: Rows, chunk: Chunk) -> Rows:
     return Rows(*(column[chunk.rows] for column in rows))
 
 
-@partial(compiled, light=True)
-def standardise(
-    votes: float, targets: Array, shares: Array, variance: Array
-) -> tuple[Array, Array]:
+def standardise(targets: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The regression's targets and their variances, which are 0 where there is no answer.
 
     Columns of zeros pad the targets, so that questions of like widths share programs.
     """
-    mixed = targets + votes * (shares - targets)
-    mean, factor = fit_scaling(mixed)
-    scaled = jnp.pad((mixed - mean) * factor, [(0, 0), (0, -len(mean) % 8)])
-    return jnp.nan_to_num(scaled), jnp.nan_to_num(variance * factor**2).mean(axis=1)
+    centred = targets - np.nanmean(targets, axis=0, dtype=float)
+    varies = np.nanmax(targets, axis=0) > np.nanmin(targets, axis=0)
+    spread = np.where(varies, np.nanstd(centred, axis=0), np.inf)
+    scaled = padded(centred / spread, rounded_up(len(spread), 8), axis=1)
+    doubt = (variance / spread**2).mean(axis=1)
+    return np.nan_to_num(scaled).astype(np.float32), np.nan_to_num(doubt).astype(np.float32)
 
 
-def _kernel(options: Options, plan: Plan, read: Reader, task: Task, known: Rows) -> Kernel:
+def _kernel(options: Options, plan: Plan, compare: Comparer, task: Task, known: Rows) -> Kernel:
     """Fitted on blocks of the first items. A twin's has all views, to share the program."""
     most = min(options.kernel_items, plan.size)
     shape = rounded_up(most, _BLOCK) // _BLOCK, min(rounded_up(most, CHUNK), _BLOCK)
     rows = np.resize(task.rows, shape)
     real = np.arange(rows.size).reshape(shape) < min(most, len(task.rows))
-    apart = np.stack([distances(*2 * [read(block, plan.views)]) for block in rows])
+    inner = np.stack([compare.among(block) for block in rows])
     used = np.isin(plan.views, task.views)
-    blocks = Block(apart, known.speaker[rows], known.targets[rows], known.variance[rows], real)
+    blocks = Block(inner, known.speaker[rows], known.targets[rows], known.variance[rows], real)
     kernel = jax.device_get(fit_kernel(blocks, used))
     return kernel._replace(
         reach=kernel.reach[used], single=kernel.single[used], unit=kernel.unit[used]
     )
 
 
-@partial(compiled, static_argnums=(1, 2))
-def begin(among: Array, folds: int, speakers: int) -> tuple[jax.Array, Sums]:
-    """The upper Cholesky factor of the landmarks' covariances, and the sums of no items."""
-    size = len(among)
+@compiled
+def root_of(among: Array) -> jax.Array:
+    """The upper Cholesky factor of the landmarks' covariances."""
+    return lower_root(among + _JITTER * among[0, 0] * jnp.eye(len(among))).T
+
+
+def no_sums(folds: int, speakers: int, size: int) -> Sums:
     shapes = (size, size), (speakers,), (speakers, size)
-    root = lower_root(among + _JITTER * among[0, 0] * jnp.eye(size)).T
-    return root, Sums(*(jnp.zeros((folds, *shape)) for shape in shapes))
+    return jax.device_put(Sums(*(np.zeros((folds, *shape), np.float32) for shape in shapes)))
 
 
 @partial(compiled, donate_argnums=0)
 def add_chunk(
-    sums: Sums, kernel: Kernel, root: Array, across: Array, rows: Rows, real: Array, fold: int
-) -> Sums:
-    """`across` [N, M] are the covariances of some of a fold's items with the landmarks."""
-    features = solve_triangular(root.T, across.T, lower=True).T
-    precision = (real / noise_of(kernel, rows.variance))[:, None]
+    sums: Sums, kernel: Kernel, root: Array, found: Covariance, rows: Rows, real: Array, fold: int
+) -> tuple[Sums, Array]:
+    """Adds some of a fold's items, given their covariances, and gives their precisions [N, 1]."""
+    features = solve_triangular(root.T, found.across.T, lower=True).T
+    # What the landmarks cannot express of an item is noise to them, or they would strain to fit it.
+    unexplained = jnp.maximum(found.own - (features**2).sum(axis=1), 0)
+    precision = (real / (noise_of(kernel, rows.variance) + unexplained))[:, None]
     who = precision * jax.nn.one_hot(rows.speaker, sums.speaker_items.shape[1])
     more = Sums((precision * features).T @ features, who.sum(axis=0), who.T @ features)
-    return jax.tree.map(lambda old, new: old.at[fold].add(new), sums, more)
+    return jax.tree.map(lambda old, new: old.at[fold].add(new), sums, more), precision
 
 
 @partial(compiled, light=True)
 def add_targets(
-    totals: tuple[Array, Array], kernel: Kernel, across: Array, rows: Rows, real: Array
-) -> tuple[Array, Array]:
-    """Sums of the targets: by landmark [M, K], weighted by covariance, and by speaker [S, K]."""
-    weighted = (real / noise_of(kernel, rows.variance))[:, None] * rows.targets
-    who = jax.nn.one_hot(rows.speaker, len(totals[1]))
+    totals: Totals, across: Array, precision: Array, speaker: Array, targets: Array
+) -> Totals:
+    """Those by landmark are weighted by covariance."""
+    weighted, who = precision * targets, jax.nn.one_hot(speaker, len(totals[1]))
     return totals[0] + jnp.matmul(weighted.T, across).T, totals[1] + who.T @ weighted
 
 
 @partial(compiled, static_argnums=5)
-def solve(
-    kernel: Kernel, root: Array, sums: Sums, used: Array, totals: tuple[Array, Array], size: int
-) -> Fit:
+def solve(kernel: Kernel, root: Array, sums: Sums, used: Array, totals: Totals, size: int) -> Fit:
     """On the folds that are `used` [F], whose targets add up to `totals`.
 
     Only the first `size` landmarks get weights. The factor is triangular, so their sums are a

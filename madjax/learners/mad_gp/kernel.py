@@ -1,9 +1,11 @@
 """Step 2's kernel, and the fit of its weights by marginal likelihood.
 
-The covariance of two utterances' targets is a radial kernel on all views together, plus one on each
-view alone, plus a constant if one speaker said both. V counts the views, ordered by name.
+The covariance of two utterances' targets is a radial and a linear kernel on all views together,
+plus a radial one on each view alone, plus a constant if one speaker said both. V counts the views,
+ordered by name.
 """
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -30,6 +32,7 @@ class Kernel(NamedTuple):
     joint: Array
     reach: Array  # [V] each view's part in the joint kernel's distance
     single: Array  # [V]
+    linear: Array
     speaker: Array
     noise: Array
     doubt: Array  # multiplies the variance that aggregation states for an item
@@ -37,10 +40,25 @@ class Kernel(NamedTuple):
     unit: Any = None
 
 
+class Products(NamedTuple):
+    """All that any kernel needs of two sets of utterances, in one view."""
+
+    inner: Array  # [left, right]
+    left: Array  # squared lengths
+    right: Array
+
+
+class Covariance(NamedTuple):
+    """Of the evidence in two sets of utterances."""
+
+    across: Array  # [left, right]
+    own: Array  # [left] each one's variance
+
+
 class Block(NamedTuple):
     """Items whose likelihood is worked out exactly."""
 
-    distances: Array  # [V, n, n]
+    inner: Array  # [V, n, n] products
     speaker: Array  # [n] -1 for a stranger
     targets: Array  # [n, K] standardised, or all 0
     variance: Array  # [n]
@@ -48,18 +66,23 @@ class Block(NamedTuple):
 
 
 @compiled
-def distances(left: Views, right: Views) -> jax.Array:
-    """Squared, [V, left, right]."""
-    return jnp.stack([_squared(left[name], right[name]) for name in left])
+def products(left: Views, right: Views) -> dict[str, Products]:
+    return {
+        name: Products(jnp.inner(own, right[name]), *((x * x).sum(1) for x in (own, right[name])))
+        for name, own in left.items()
+    }
 
 
 @compiled
-def covariance(kernel: Kernel, left: Views, right: Views) -> jax.Array:
-    """Of the evidence in two sets of utterances, [left, right]."""
-    apart = [_squared(left[name], right[name]) / kernel.unit[v] for v, name in enumerate(left)]
+def covariance(kernel: Kernel, views: Mapping[str, Products]) -> Covariance:
+    apart = [_squared(own) / kernel.unit[v] for v, own in enumerate(views.values())]
     joint = jnp.exp(-sum(kernel.reach[v] * distance for v, distance in enumerate(apart)))
     singles = sum(kernel.single[v] * jnp.exp(-distance) for v, distance in enumerate(apart))
-    return kernel.joint * joint + singles
+    slopes = kernel.linear * kernel.reach / kernel.unit
+    linear = sum(slopes[v] * own.inner for v, own in enumerate(views.values()))
+    lengths = slopes @ jnp.stack([own.left for own in views.values()])
+    variance = kernel.joint + kernel.single.sum() + lengths
+    return Covariance(kernel.joint * joint + singles + linear, variance)
 
 
 def noise_of(kernel: Kernel, variance: Array) -> Array:
@@ -71,8 +94,9 @@ def fit_kernel(blocks: Block, read: Array) -> Kernel:
     """Maximises the posterior, taking the blocks as independent. Views not `read` [V] get 0."""
     blocks, unit = _normalised(blocks)
     one, each = jnp.ones(()), jnp.ones(len(read)) / read.sum()
-    start, unravel = ravel_pytree(Kernel(0.3 * one, each, 0.2 * each, 0.05 * one, 0.6 * one, one))
-    used = ravel_pytree(Kernel(one, one * read, one * read, one, one, one))[0]
+    usual = Kernel(0.3 * one, each, 0.2 * each, 0.1 * one, 0.05 * one, 0.6 * one, one)
+    start, unravel = ravel_pytree(usual)
+    used = ravel_pytree(Kernel(one, one * read, one * read, one, one, one, one))[0]
 
     def kernel_at(logs: jax.Array) -> Kernel:
         return unravel(used * start * jnp.exp(logs))
@@ -98,20 +122,25 @@ def fit_kernel(blocks: Block, read: Array) -> Kernel:
 
 
 def _normalised(blocks: Block) -> tuple[Block, jax.Array]:
-    """With distances in each view's unit, which is returned too, and the targets of a mean column.
+    """With products in each view's unit, which is returned too, and the targets of a mean column.
 
     The prior then counts the same for any number of columns.
     """
     pairs = blocks.real[:, :, None] & blocks.real[:, None, :]
-    unit = (blocks.distances * pairs[:, None]).sum(axis=(0, 2, 3)) / pairs.sum()
+    unit = (_distances(blocks.inner) * pairs[:, None]).sum(axis=(0, 2, 3)) / pairs.sum()
     unit = jnp.add(unit, _LEAST_UNIT)
     targets = blocks.targets / jnp.maximum(blocks.targets.any(axis=(0, 1)).sum(), 1) ** 0.5
-    return blocks._replace(distances=blocks.distances / unit[:, None, None], targets=targets), unit
+    return blocks._replace(inner=blocks.inner / unit[:, None, None], targets=targets), unit
 
 
-def _squared(left: Array, right: Array) -> jax.Array:
-    lengths = (left * left).sum(axis=1)[:, None] + (right * right).sum(axis=1)
-    return jnp.maximum(lengths - 2 * jnp.inner(left, right), 0)
+def _squared(view: Products) -> jax.Array:
+    return jnp.maximum(view.left[..., None] + view.right[..., None, :] - 2 * view.inner, 0)
+
+
+def _distances(inner: Array) -> jax.Array:
+    """Squared, among the items whose products [..., n, n] these are."""
+    lengths = jnp.diagonal(inner, axis1=-2, axis2=-1)
+    return _squared(Products(inner, lengths, lengths))
 
 
 def _derivatives(kernel: Kernel, block: Block) -> tuple[jax.Array, jax.Array]:
@@ -119,24 +148,23 @@ def _derivatives(kernel: Kernel, block: Block) -> tuple[jax.Array, jax.Array]:
 
     They are the slope, and the average information, which stands in for the curvature.
     """
-    both, nearness = block.real[:, None] & block.real, jnp.exp(-block.distances)
-    same = both & (block.speaker[:, None] == block.speaker) & (block.speaker >= 0)
-    joint = both * kernel.joint * jnp.exp(-jnp.tensordot(kernel.reach, block.distances, 1))
-    matrix = joint + both * jnp.tensordot(kernel.single, nearness, 1) + kernel.speaker * same
-    matrix += jnp.diag(noise_of(kernel, block.variance))
-    inverse = both * cho_solve((lower_root(matrix), True), jnp.eye(len(matrix))).T
+    both, distances = block.real[:, None] & block.real, _distances(block.inner)
+    apart, nearness = jnp.tensordot(kernel.reach, distances, 1), jnp.exp(-distances)
+    joint, eye = kernel.joint * jnp.exp(-apart), jnp.eye(len(both))
+    same = (block.speaker[:, None] == block.speaker) & (block.speaker >= 0)
+    linear = jnp.tensordot(kernel.reach, block.inner, 1)
+    matrix = joint + jnp.tensordot(kernel.single, nearness, 1) + kernel.linear * linear
+    matrix = both * (matrix + kernel.speaker * same) + eye * noise_of(kernel, block.variance)
+    inverse = both * cho_solve((lower_root(matrix), True), eye).T
     weights = inverse @ block.targets
 
     # Of each derivative D of the matrix: the trace of D times the inverse, and D times the weights.
-    dense = joint[None], block.distances * joint, nearness, 1.0 * same[None]
-    diagonals = jnp.stack([block.real, block.variance])
-    traces = jnp.hstack(
-        [*(d.reshape(len(d), -1) @ inverse.ravel() for d in dense), diagonals @ jnp.diag(inverse)]
-    )
-    moved = jnp.vstack([*(d @ weights for d in dense), diagonals[..., None] * weights]).mT
-    factor = jnp.hstack(
-        [1.0, -kernel.reach, kernel.single, kernel.speaker, kernel.noise, kernel.doubt]
-    )
+    by_reach = kernel.linear * block.inner - distances * joint
+    others = linear, same, eye, eye * block.variance
+    derivatives = jnp.vstack([joint[None], by_reach, nearness, jnp.stack(others)])
+    traces = derivatives.reshape(len(derivatives), -1) @ inverse.ravel()
+    moved = (derivatives @ weights).mT
+    factor = ravel_pytree(kernel._replace(joint=jnp.ones(())))[0]
     slope = factor * (traces - jnp.tensordot(moved, weights.T, 2))
     information = jnp.outer(factor, factor) * jnp.tensordot(moved @ inverse, moved, [(1, 2)] * 2)
     return slope / 2, information / 2

@@ -7,6 +7,7 @@ bias is averaged over whoever the features suggest is speaking. docs/best.md has
 import importlib
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
@@ -18,16 +19,25 @@ from threadpoolctl import threadpool_limits
 from madjax.answers.gold import Gold
 from madjax.compiling import compiled
 from madjax.learners.contract import Learner, Model, Scores, Setting, Training, Utterances
+from madjax.learners.mad_gp.comparing import Comparer
 from madjax.learners.mad_gp.evidence import Regression
 from madjax.learners.mad_gp.joining import fit_evidence, fit_folds
-from madjax.learners.mad_gp.kernel import covariance
+from madjax.learners.mad_gp.kernel import covariance, products
 from madjax.learners.mad_gp.options import Options
-from madjax.learners.mad_gp.plan import CHUNK, LONE, MAIN, make_plan, make_tasks, with_progress
+from madjax.learners.mad_gp.plan import (
+    CHUNK,
+    LARGE_CHUNK,
+    LONE,
+    MAIN,
+    make_plan,
+    make_tasks,
+    with_progress,
+)
 from madjax.learners.mad_gp.probabilities import Terms, expected_bias, fit_link, log_odds, rating
 from madjax.learners.mad_gp.speakers import Recogniser, fit_speakers, guess, telling
 from madjax.learners.mad_gp.stored import Fitted, Head, from_model, head_of, to_model
 from madjax.learners.mad_gp.thresholds import fit_thresholds
-from madjax.learners.mad_gp.views import fit_views, read_views
+from madjax.learners.mad_gp.views import Reader, normal_scores, read_ranks
 from madjax.learners.summaries import Summaries, Views, reads_context, shared_summaries
 from madjax.questions import MULTI_LABEL, Question, spans
 from madjax.types import Array
@@ -49,14 +59,14 @@ def fit(options: Options, utterances: Utterances, training: Training, setting: S
     tasks = make_tasks(options, plan, utterances, training, setting)
 
     # 1. Views
-    quantiles, read = fit_views(plan, shared_summaries(utterances, setting), training.items)
-    # 2. Evidence and bias
-    landmarks = read(plan.landmarks, plan.views)
-    evidence = {
-        t: fit_evidence(Regression(options, plan, read, landmarks, tasks[t])) for t in tasks
-    }
-    # 3. Who is speaking
-    recogniser, guesses = fit_speakers(options, plan, read, tasks.values())
+    read = Reader(plan, shared_summaries(utterances, setting), training.items)
+    with ThreadPoolExecutor(1) as beside:  # LAPACK and the compiler each leave cores idle.
+        # 3. Who is speaking
+        speaking = beside.submit(fit_speakers, options, plan, read, tasks.values())
+        # 2. Evidence and bias
+        compare = Comparer(plan, read, shared=len(tasks) > 1)
+        evidence = {t: fit_evidence(Regression(options, plan, compare, tasks[t])) for t in tasks}
+    recogniser, guesses = speaking.result()
     # 4. Probabilities
     links = {t: fit_link(plan, tasks[t], evidence[t], guesses) for t in tasks}
     # 5. Thresholds
@@ -67,7 +77,9 @@ def fit(options: Options, utterances: Utterances, training: Training, setting: S
     }
 
     heads = {t: head_of(evidence[t], links[t], thresholds.get(t)) for t in tasks}
-    return to_model(Fitted(quantiles, landmarks, recogniser, heads))
+    return to_model(
+        Fitted(read.quantiles, read.ranks(plan.landmarks, plan.views), recogniser, heads)
+    )
 
 
 @_one_lapack_thread()
@@ -78,10 +90,10 @@ def cross_guess(
     options = Options()
     plan = make_plan(options, utterances, training, setting)
     tasks = make_tasks(options, plan, utterances, training, setting)
-    _, read = fit_views(plan, Summaries(utterances), training.items)
-    landmarks, guesses = read(plan.landmarks, plan.views), []
+    read = Reader(plan, Summaries(utterances), training.items)
+    compare, guesses = Comparer(plan, read, shared=len(gold) > 1), []
     for index, known in enumerate(gold):
-        regression = Regression(options, plan, read, landmarks, tasks[f"{index}.{MAIN}"])
+        regression = Regression(options, plan, compare, tasks[f"{index}.{MAIN}"])
         guesses.append(regression.guess([fit_folds(regression, known)], everyone=True)[0])
     return guesses
 
@@ -89,7 +101,9 @@ def cross_guess(
 def predict(
     model: Model, questions: tuple[Question, ...], utterances: Utterances, items: np.ndarray
 ) -> Scores:
-    fitted, summaries = jax.device_put(from_model(model)), Summaries(utterances)
+    fitted, summaries = from_model(model), Summaries(utterances)
+    heads, recogniser = jax.device_put((fitted.heads, fitted.recogniser))
+    size = CHUNK if len(items) < 2 * LARGE_CHUNK else LARGE_CHUNK
     lone = utterances.context.lone[items] & (f"0.{LONE}" in fitted.heads)
     if lone.any() and utterances.context.lone.all():
         log.info("This run does better with a column 'conversation' that groups the utterances.")
@@ -97,15 +111,17 @@ def predict(
     for twin, own in ((MAIN, np.flatnonzero(~lone)), (LONE, np.flatnonzero(lone))):
         names = [name for name in fitted.quantiles if twin == MAIN or not reads_context(name)]
         quantiles = {name: fitted.quantiles[name] for name in names}
-        landmarks = {name: fitted.landmarks[name] for name in names}
-        for start in with_progress(range(0, len(own), CHUNK), "Predicting"):
-            rows = own[start : start + CHUNK]
-            views = read_views(summaries, np.resize(items[rows], CHUNK), quantiles)
-            voice = {name: views[name] for name in telling(names)}
+        landmarks = jax.device_put(
+            normal_scores({n: fitted.landmarks[n] for n in names}, quantiles)
+        )
+        for start in with_progress(range(0, len(own), size), "Predicting"):
+            rows = own[start : start + size]
+            ranks = read_ranks(summaries, np.resize(items[rows], size), quantiles)
+            views = normal_scores(ranks, quantiles)
+            voice, compared = {n: views[n] for n in telling(names)}, products(views, landmarks)
             for index, (_, span) in enumerate(spans(questions)):
-                head = fitted.heads[f"{index}.{twin}"]
-                across = covariance(head.kernel, views, landmarks)
-                found = answer(head, fitted.recogniser, voice, across)
+                head = heads[f"{index}.{twin}"]
+                found = answer(head, recogniser, voice, covariance(head.kernel, compared).across)
                 scores[:, rows, span] = np.asarray(found)[:, : len(rows)]
     shared = any(head.shares is not None for head in fitted.heads.values())
     return Scores(*scores[:3])._replace(shares=scores[3] if shared else None)

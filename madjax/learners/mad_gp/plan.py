@@ -4,6 +4,7 @@ A row is a place in `Training.items`. Sizes are few and fixed, so that questions
 corpora share compiled programs.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from madjax.learners.numerics import padded, rounded_up
 from madjax.learners.summaries import reads_context, view_names
 from madjax.questions import RATING, Question, spans
 
-CHUNK = 128  # rows read at a time
+CHUNK, LARGE_CHUNK = 128, 640  # rows at a time: to rank, and at most to compare with the landmarks
 MAIN, LONE = "main", "lone"
 _MOST_SPEAKERS, _FEWEST_ITEMS = 1000, 3  # other speakers count as strangers
 _MOST_HELD_OUT = 16_384
@@ -35,6 +36,12 @@ class Plan(NamedTuple):
     size: int  # N, padded
     landmarks: np.ndarray  # [M] rows, repeated as padding
 
+    @property
+    def chunk(self) -> int:
+        """Rows that split a fold evenly. Large chunks make better use of each pass over memory."""
+        pieces = self.folds * math.ceil(self.size / (self.folds * LARGE_CHUNK))
+        return rounded_up(math.ceil(self.size / pieces), CHUNK // 2)
+
 
 class Task(NamedTuple):
     """A question, to be answered from some of the views."""
@@ -49,8 +56,8 @@ class Task(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    rows: np.ndarray  # [CHUNK] all of one fold, and repeated as padding
-    real: np.ndarray  # [CHUNK] false for padding
+    rows: np.ndarray  # [plan.chunk] all of one fold, and repeated as padding
+    real: np.ndarray  # false for padding
     fold: int
 
 
@@ -116,12 +123,12 @@ def make_tasks(
 
 def chunks_of(plan: Plan, rows: np.ndarray) -> list[Chunk]:
     """Within a fold the rows are in order, as they lie on disk."""
-    chunks = []
+    chunks, size = [], plan.chunk
     for fold in range(plan.folds):
         own = np.sort(rows[plan.fold[rows] == fold])
-        for start in range(0, len(own), CHUNK):
-            some = own[start : start + CHUNK]
-            chunks.append(Chunk(np.resize(some, CHUNK), np.arange(CHUNK) < len(some), fold))
+        for start in range(0, len(own), size):
+            some = own[start : start + size]
+            chunks.append(Chunk(np.resize(some, size), np.arange(size) < len(some), fold))
     return chunks
 
 

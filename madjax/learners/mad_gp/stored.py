@@ -11,6 +11,7 @@ from madjax.learners.mad_gp.plan import MAIN
 from madjax.learners.mad_gp.probabilities import Link, Scale
 from madjax.learners.mad_gp.speakers import Recogniser
 from madjax.learners.mad_gp.thresholds import Thresholds
+from madjax.learners.mad_gp.views import levels
 from madjax.learners.summaries import Views
 from madjax.types import Array
 
@@ -31,7 +32,7 @@ class Head(NamedTuple):
 
 class Fitted(NamedTuple):
     quantiles: Views
-    landmarks: Views
+    landmarks: Views  # doubled ranks
     recogniser: Recogniser
     heads: dict[str, Head]  # by "QUESTION.main" and "QUESTION.lone", the questions counted from 0
 
@@ -67,17 +68,25 @@ def _as_dicts(tree: Any) -> Any:
     return {name: _as_dicts(part) for name, part in tree.items() if part is not None}
 
 
+def _nearest(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.searchsorted((ordered[1:] + ordered[:-1]) / 2, values)
+
+
 def _from_layout_1(twins: dict[str, Any]) -> dict[str, Any]:
     """It has one multi-label question. Its lone twin repeats the main one's views and speakers."""
     main = twins[MAIN]
     return {
         "quantiles": main["quantiles"],
-        "landmarks": main["landmarks"],
+        "landmarks": {
+            name: _nearest(levels(*main["quantiles"][name].shape), scores)
+            for name, scores in main["landmarks"].items()
+        },
         "recogniser": {name: main["fitted"][name] for name in Recogniser._fields},
         "heads": {
             f"0.{name}": {
                 "kernel": twin["kernel"]
-                | {"doubt": np.float32(0), "unit": np.ones_like(twin["kernel"]["reach"])},
+                | dict.fromkeys(("linear", "doubt"), np.float32(0))
+                | {"unit": np.ones_like(twin["kernel"]["reach"])},
                 "weights": twin["fitted"]["weights"],
                 "effects": twin["fitted"]["effects"],
                 "link": twin["link"],
