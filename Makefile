@@ -86,4 +86,4 @@ bench-training: $(PEERS)
 
 bench-extraction: $(PEERS)
 	$(NEEDS_DATA)$(BIN)/python -m benchmarks.extraction "$(DATA)"
-	$(BIN)/python -m benchmarks.extraction "$(DATA)" --parts video --formats 360x288 --minutes 6 60 --turns 1
+	$(BIN)/python -m benchmarks.extraction "$(DATA)" --parts video --formats 360x288 --minutes 1 10

@@ -1,4 +1,4 @@
-"""Times training and prediction beside PyTorch, on simulated corpora. Needs 6 GB of disk."""
+"""Times training and prediction beside PyTorch, on simulated corpora. Needs 3 GB of disk."""
 
 import argparse
 import tempfile

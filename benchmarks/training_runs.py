@@ -47,9 +47,9 @@ def _compare_on(shape: str, best: str, turns: int, folder: Path) -> None:
 
 
 def growth(folder: Path) -> None:
-    """One epoch with an empty compilation cache, at the paper's size and ten times it."""
+    """One epoch with an empty compilation cache, at the paper's size and four times it."""
     print_header("Utterances", "Features, GB", "Seconds", "Peak memory, GB", "Programs compiled")
-    for times in (1, 10):
+    for times in (1, 4):
         corpus = corpora.write(folder / f"{times} times", corpora.SHAPES["log-normal"], times)
         process = _train(corpus, folder / "run", "--config.epochs=1")
         print_row(
