@@ -56,7 +56,7 @@ def load(
     for number, layer in enumerate(layers):
         for part, name in (("mix", "layer_scale1"), ("reduce", "layer_scale2")):
             scale = tensors[f"encoder.layer.{number}.{name}.lambda1"]
-            layer[part] = {kind: values * scale for kind, values in layer[part].items()}
+            layer[part] = {kind: (values.T * scale).T for kind, values in layer[part].items()}
     first, grid = np.split(tensors["embeddings.position_embeddings"][0], [1])
     grid = _resized(grid, size // config["patch_size"])
     params = {

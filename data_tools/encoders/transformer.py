@@ -26,20 +26,23 @@ class Layer(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, present: jax.Array, bias: jax.Array | None) -> jax.Array:
-        dense = partial(nn.Dense, dtype=self.shape.dtype)
+        def dense(x: jax.Array, width: int, name: str) -> jax.Array:
+            """Kernels keep PyTorch's layout, which XLA multiplies faster on a CPU."""
+            shape = width, x.shape[-1]
+            return nn.Einsum(shape, "rti,oi->rto", dtype=self.shape.dtype, name=name)(x)
 
         def attention(x: jax.Array) -> jax.Array:
             query, key, value = (
-                dense(self.shape.width, name=name)(x).reshape(*x.shape[:2], self.shape.heads, -1)
+                dense(x, self.shape.width, name).reshape(*x.shape[:2], self.shape.heads, -1)
                 for name in ("query", "key", "value")
             )
             gated = None if bias is None else self._gate(x) * bias
             mixed = jax.nn.dot_product_attention(query, key, value, gated, present[:, None, None])
-            return dense(self.shape.width, name="mix")(mixed.reshape(x.shape))
+            return dense(mixed.reshape(x.shape), self.shape.width, "mix")
 
         def feed_forward(x: jax.Array) -> jax.Array:
-            hidden = gelu(dense(self.shape.hidden, name="expand")(x))
-            return dense(self.shape.width, name="reduce")(hidden)
+            hidden = gelu(dense(x, self.shape.hidden, "expand"))
+            return dense(hidden, self.shape.width, "reduce")
 
         for branch, name in ((attention, "first_norm"), (feed_forward, "second_norm")):
             norm = _layer_norm(self.shape, name)
@@ -96,10 +99,11 @@ def layer_params(
     tensors: Tensors, names: Mapping[str, str], depth: int
 ) -> list[dict[str, Tensors]]:
     """`names` gives each part of `Layer` its official name, with {} for the layer's number."""
-    return [
+    layers = [
         {ours: flax_layer(tensors, theirs.format(number)) for ours, theirs in names.items()}
         for number in range(depth)
     ]
+    return jax.tree.map(lambda weights: weights.T, layers)
 
 
 @partial(jax.jit, static_argnames="shape")
