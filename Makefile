@@ -62,6 +62,7 @@ tables-affects: $(INSTALLED)
 
 bench: $(PEERS) bench-training $(if $(DATA),bench-extraction)
 	$(BIN)/python -m benchmarks.aggregation_speed
+	$(BIN)/python -m benchmarks.gp_speed $(if $(DATA),--data="$(DATA)")
 
 # Labels, predictions and shares from votes with features, beside peers.
 bench-accuracy: $(PEERS)

@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, c
 from sklearn.svm import SVC
 
 _FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
-_COSTS = 10 ** np.arange(-3, 0.1, 0.5)  # of logistic regression, on standardised features
+_PENALTIES = 10 ** np.arange(3, -0.1, -0.5)  # of logistic regression, on standardised features
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def tuned_for_probabilities(values: np.ndarray, labels: pd.Series) -> Any:
         GridSearchCV(model, grid, cv=_FOLDS, scoring="neg_log_loss").fit(values, labels)
         for model, grid in (
             (CalibratedClassifierCV(tuned_svm(values, labels), cv=3, ensemble=False), {}),
-            (LogisticRegression(max_iter=500), {"C": _COSTS}),
+            (LogisticRegression(max_iter=500), {"alpha": _PENALTIES}),
         )
     ]
     return max(searches, key=lambda search: search.best_score_).best_estimator_
@@ -85,22 +85,22 @@ def logistic_shares(
     """Logistic regression on one class's shares [N], with its own penalty and features."""
 
     def predict(
-        values: np.ndarray, cost: float, rows: np.ndarray, others: np.ndarray
+        values: np.ndarray, penalty: float, rows: np.ndarray, others: np.ndarray
     ) -> np.ndarray:
         # An item is a yes and a no, weighted by their shares.
         weights = np.r_[shares[rows], 1 - shares[rows]]
         kept, yes = weights > 0, np.arange(len(weights)) < len(rows)
         if not yes[kept].any():
             return np.zeros(len(others))
-        model = LogisticRegression(C=cost, max_iter=500)
+        model = LogisticRegression(alpha=penalty, max_iter=500)
         model.fit(values[np.r_[rows, rows][kept]], yes[kept], weights[kept])
         return model.predict_proba(values[others])[:, 1]
 
-    train, settings = np.flatnonzero(~test), list(product(choices, _COSTS[:-1]))
+    train, settings = np.flatnonzero(~test), list(product(choices, _PENALTIES[:-1]))
     folds = [(train[a], train[b]) for a, b in GroupKFold(5).split(train, groups=groups[train])]
     losses = [
-        sum(cross_entropy(shares[out], predict(x, cost, rows, out)) for rows, out in folds)
-        for x, cost in settings
+        sum(cross_entropy(shares[out], predict(x, penalty, rows, out)) for rows, out in folds)
+        for x, penalty in settings
     ]
-    values, cost = settings[np.argmin(losses)]
-    return predict(values, cost, train, np.flatnonzero(test))
+    values, penalty = settings[np.argmin(losses)]
+    return predict(values, penalty, train, np.flatnonzero(test))

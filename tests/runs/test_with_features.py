@@ -52,6 +52,16 @@ def test_lone_votes_that_are_right_stand_against_an_imperfect_classifier():
     assert changed.sum() <= 2
 
 
+def test_features_choose_which_items_have_a_graded_class_and_make_it_no_commoner():
+    rng, (item, who) = np.random.default_rng(0), np.divmod(np.arange(4000, dtype=np.int32), 4)
+    level = rng.normal(-1.7, 1, (1000, 3))
+    votes = Votes(item, who, level[item] + rng.normal(0, 1.3, (4000, 3)) > 0)
+    guesses = level + 1.7 + rng.normal(0, 0.5, level.shape)
+    alone, helped = (estimate(votes, 1000, MULTI_LABEL, guesses=g).chosen for g in (None, guesses))
+    assert (helped.sum(0) <= 1.05 * alone.sum(0)).all() and helped.sum() > 0.8 * alone.sum()
+    assert (helped != (level > 0)).sum() < 0.9 * (alone != (level > 0)).sum()
+
+
 def test_a_ratings_posterior_is_that_of_the_normal_model():
     rng = np.random.default_rng(0)
     guess, noise = rng.normal(size=20_000), rng.uniform(0.5, 3, 20_000)

@@ -51,9 +51,9 @@ class Evidence(NamedTuple):
 
 
 def auto(problem: Problem, stopping: Stopping, hint: Hint | None = None) -> tuple[np.ndarray, Fit]:
-    evidence, fit = gather_evidence(problem, stopping, hint)
+    evidence, fit = gather_evidence(problem, stopping, hint and hint.on_lone_votes(problem))
     chances = pool(evidence, POOLING)
-    return hint.applied(chances, problem.exclusive) if hint else chances, fit
+    return hint.applied(chances, problem) if hint else chances, fit
 
 
 def pool(evidence: Evidence, weights: Pooling) -> np.ndarray:

@@ -16,6 +16,8 @@ from madjax.aggregation.problem import Problem
 # Prior deviations: of the slope, of a class's shift, and of the log-odds that a vote is heedful.
 _SLOPE, _SHIFT, _HEED = 5.0, 1.0, 1.0
 _FLOOR = 1e-4
+# In log-odds. The margin keeps the first item that goes without a class from being a tie.
+_MARGIN, _MOST_LOWERED = 0.01, 20.0
 
 
 class Hint(NamedTuple):
@@ -24,10 +26,16 @@ class Hint(NamedTuple):
     odds: np.ndarray  # [N, Q, C] an answer's probability over that on the average item
     agreement: float  # what the votes' fit to the guesses implies for the crowd
 
-    def applied(self, chances: np.ndarray, exclusive: bool) -> np.ndarray:
+    def on_lone_votes(self, problem: Problem) -> Hint:
+        """Annotators are better judged by each other, since a classifier learns their errors."""
+        lone = problem.votes_per_item[:, None, None] == 1
+        return self._replace(odds=np.where(lone, self.odds, 1))
+
+    def applied(self, chances: np.ndarray, problem: Problem) -> np.ndarray:
         """Bayes's rule, for probabilities [N, K] that rest on the votes alone."""
-        both = _by_answer(chances, exclusive) * self.odds
-        return _by_class(both / both.sum(-1, keepdims=True), exclusive)
+        both = _by_answer(chances, problem.exclusive) * self.odds
+        revised = _by_class(both / both.sum(-1, keepdims=True), problem.exclusive)
+        return revised if problem.exclusive else _no_commoner(revised, chances, problem.ticks() > 0)
 
 
 def fit_hint(problem: Problem, guesses: np.ndarray, voted: np.ndarray) -> tuple[Hint, np.ndarray]:
@@ -50,6 +58,18 @@ def fit_hint(problem: Problem, guesses: np.ndarray, voted: np.ndarray) -> tuple[
     prior = special.softmax(slope * inputs + shifts, -1)
     odds = (prior[voted] + _FLOOR) / (prior[voted].mean(0) + _FLOOR)
     return Hint(odds.astype(np.float32), heed**2), _by_class(prior, exclusive)
+
+
+def _no_commoner(revised: np.ndarray, before: np.ndarray, ticked: np.ndarray) -> np.ndarray:
+    """Lowers each class's odds until no more `ticked` items are above even than were `before`.
+
+    Features also foretell the stray ticks on items that nearly have a class, which Bayes's rule
+    would count twice. So they choose which items have it, and the votes alone say how many.
+    """
+    scores, count = special.logit(revised), (ticked & (before > 0.5)).sum(0)
+    ranked = np.pad(np.where(ticked, scores, -np.inf), [(0, 1), (0, 0)], constant_values=-np.inf)
+    first_out = np.sort(ranked, axis=0)[-1 - count, np.arange(len(count))]
+    return special.expit(scores - (first_out + _MARGIN).clip(0, _MOST_LOWERED))
 
 
 def _fit_link(
