@@ -247,6 +247,15 @@ def test_overlooked_labels_are_restored(per_item):
     assert label_gain(frame, truth) > 0.08
 
 
+def test_classes_keep_labels_where_a_majority_hardly_ever_forms():
+    random = np.random.default_rng(0)
+    level = random.normal(size=(ITEMS, 1, 3))
+    ticks = level + random.normal(0, 1.4, (ITEMS, 10, 3)) > 3.2
+    given = aggregate(ticked_frame(ticks)).parts[0].estimate.chosen
+    assert (ticks.sum(1) > 5).sum() < 8 and given.sum(0).min() > 15
+    assert level[:, 0][given].mean() > level[:, 0][ticks.any(1)].mean() + 0.2
+
+
 def test_gold_can_show_that_graded_raters_are_strict():
     random = np.random.default_rng(0)
     ticks, truth = graded_ticks(random, 0.6, np.full(20, -0.6))

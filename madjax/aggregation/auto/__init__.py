@@ -28,8 +28,8 @@ _COUNT_FOR_MODEL = 4.0  # the count's scale where it stands in for the model
 # way to counting double. A factor is no surer than its two readings are true, so both are soft.
 _BELIEVED, _PROVEN = 3.0, 20.0
 # From where to where the graded reading stops fitting: in the spread of annotators' skills over
-# their mean, and in the log of `Grading.coupling`.
-_UNEQUAL, _COUPLED = (0.4, 0.65), (0.2, 0.5)
+# their mean, in the log of `Grading.coupling`, and in `Grading.reach`.
+_UNEQUAL, _COUPLED, _OUT_OF_REACH = (0.4, 0.65), (0.2, 0.5), (0.1, 0.2)
 
 
 class Pooling(NamedTuple):
@@ -122,7 +122,9 @@ def _belief_in_model(problem: Problem, grading: Grading, skill: np.ndarray) -> f
     # Both readings take each class to be judged alone. Where that is untrue, neither is preferred,
     # except that classes which compete for attention are what overlooking leads one to expect.
     hedged = belief + (0.5 - belief) * np.interp(abs(np.log(grading.coupling)), _COUPLED, (0, 1))
-    return float(hedged if grading.coupling > 1 else max(belief, hedged))
+    belief = hedged if grading.coupling > 1 else max(belief, hedged)
+    # Where a majority hardly ever forms, it cannot be what these annotators mean by a label.
+    return float(np.interp(grading.reach, _OUT_OF_REACH, (1, belief)))
 
 
 def _border(problem: Problem, chances: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ class Grading(NamedTuple):
     # The variance of a vote's number of ticks, beside other votes on its item, over what it would
     # be if each class were judged alone. Below 1 classes compete for attention.
     coupling: float
+    reach: float  # labels that a majority gives, over those that one annotator gives
 
 
 class _Sample(NamedTuple):
@@ -45,12 +46,13 @@ class _Sample(NamedTuple):
 def measure_grading(problem: Problem) -> Grading:
     sample = _sample(problem)
     if not len(sample.item):
-        return Grading(0.0, 1.0)
+        return Grading(0.0, 1.0, 1.0)
     item, annotator, ticks, _ = sample
-    excess = ticks - (_sums(item, ticks) / np.bincount(item)[:, None])[item]
+    said = _sums(item, ticks) / np.bincount(item)[:, None]
+    excess, reach = ticks - said[item], ((said > 0.5).sum() + 1) / (said.sum() + 1)
     votes, own_excess = np.bincount(annotator), _sums(annotator, excess)
     excess -= (own_excess / (votes[:, None] + _PRIOR_VOTES))[annotator]
-    together, apart = (excess.sum(1) ** 2).sum(), (excess**2).sum()
+    together, apart = ((x**2).sum() + _PRIOR_VARIANCE for x in (excess.sum(1), excess))
 
     shares, clear = (ticks.sum(0) + 0.5) / (len(ticks) + 1), 0.0
     for k in np.argsort(np.abs(shares - 0.5), kind="stable")[:_MOST_CLASSES]:
@@ -62,7 +64,7 @@ def measure_grading(problem: Problem) -> Grading:
         clear += np.subtract(*np.logaddexp.reduce(logs))
     # Where classes exclude each other, a tick for one is a miss for another, and is met twice.
     clear /= 1 + problem.exclusive
-    return Grading(float(clear), float((together + _PRIOR_VARIANCE) / (apart + _PRIOR_VARIANCE)))
+    return Grading(float(clear), float(together / apart), float(reach))
 
 
 def _log_evidence(
