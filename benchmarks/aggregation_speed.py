@@ -43,6 +43,7 @@ _CALLS = {
     ],
 }
 _COMMAND_CROWD, _COMMAND_TURNS = Crowd(10_000, 4, 100, text_ids=True), 5
+_CLASS_CROWDS = [Crowd(15_000, classes, 100, text_ids=True) for classes in (10, 300)]
 _MEMORY_CROWDS = (
     Crowd(10 * _MILLION, 10, 20_000, text_ids=True),
     Crowd(10 * _MILLION, 8, 20_000, text_ids=True, multi_label=True),
@@ -54,7 +55,7 @@ _PYTHON_CALL = (
 
 
 def main() -> None:
-    parts = [*_CALLS, "command", "memory"]
+    parts = [*_CALLS, "command", "classes", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--turns", type=int, help="runs of each tool; default: 1 to 5, by cost")
@@ -65,6 +66,8 @@ def main() -> None:
             compare_calls(cases, flags.turns, Path(name))
         if "command" in flags.only:
             compare_commands(flags.turns or _COMMAND_TURNS, Path(name))
+        if "classes" in flags.only:
+            compare_classes(Path(name))
         if "memory" in flags.only:
             measure_memory(Path(name))
 
@@ -111,6 +114,14 @@ def compare_commands(turns: int, folder: Path) -> None:
     timing.print_header("Votes", "Cache empty, s", "Cache warm, s", "crowd-kit, s", "Times faster")
     times = (f"{value:.2f}" for value in (cold.seconds, median(ours), median(peer)))
     timing.print_row(_COMMAND_CROWD, *times, f"{timing.speedup(ours, peer):.2f}")
+    print()
+
+
+def compare_classes(folder: Path) -> None:
+    timing.print_header("Votes", "Cache empty, s", "Cache warm, s")
+    for crowd in _CLASS_CROWDS:
+        _save(simulate(crowd), folder)
+        timing.print_row(crowd, *(f"{_aggregate(folder).seconds:.1f}" for _ in range(2)))
     print()
 
 

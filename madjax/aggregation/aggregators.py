@@ -31,6 +31,11 @@ _TIE = 1e-6
 _COARSE = Stopping(tolerance=1e-3)
 # `auto` tempers its model's posterior, so the result moves far less than that does.
 USUAL_STOPPING = {"auto": Stopping(tolerance=1e-2), "ebcc": _COARSE}
+# The shares' prior has a correlation for each pair of classes. With many classes its late rounds
+# are slow and change little, so rounds times classes are limited.
+_SHARE_ROUNDS, _LEAST_SHARE_ROUNDS = 2000, 10
+# Ten starts of ten subtypes a class take minutes beyond this, even on a few thousand items.
+_MOST_EBCC_CLASSES = 30
 
 _Method = Callable[[Problem, Stopping], tuple[np.ndarray, Fit | None]]
 
@@ -69,6 +74,11 @@ def estimate(
     fit = None
     if votes.chosen.any() or (len(votes.item) and gold.chosen.any()):
         problem, items, classes = pose(votes, gold, kind == SINGLE_LABEL)
+        if method == "ebcc" and len(classes) > _MOST_EBCC_CLASSES:
+            raise InputError(
+                f"the method 'ebcc' takes at most {_MOST_EBCC_CLASSES} classes, "
+                f"and these votes have {len(classes):,}; use auto or ds"
+            )
         if guesses is None:
             scores, fit = METHODS[method](problem, stopping)
         else:
@@ -104,7 +114,9 @@ def estimate_shares(votes: Votes, num_items: int, kind: Kind, method: str = "aut
     del problem
     linear, length = jax.block_until_ready(fit_linear(ballots, moments, _COARSE)), ballots.num_items
     del ballots
-    expected = np.asarray(expected_shares(linear, length, moments, _COARSE).posterior)[: len(items)]
+    rounds = min(max(_SHARE_ROUNDS // len(moments.mean), _LEAST_SHARE_ROUNDS), _COARSE.max_rounds)
+    fit = expected_shares(linear, length, moments, _COARSE._replace(max_rounds=rounds))
+    expected = np.asarray(fit.posterior)[: len(items)]
     if exclusive:
         expected = expected / expected.sum(1, keepdims=True)
     shares = np.full((num_items, num_classes), np.nan, np.float32)

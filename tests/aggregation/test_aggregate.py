@@ -146,3 +146,8 @@ def test_training_targets_come_from_the_given_votes_alone(method):
     assert (
         targets[10:] == aggregate(frame[frame["item"] >= 10], method).parts[0].estimate.chosen
     ).all()
+
+
+def test_ebcc_refuses_many_classes_at_once():
+    with pytest.raises(InputError, match="at most 30 classes, and these votes have 31"):
+        aggregate(frame_of(*((item, "a", f"c{item}") for item in range(31))), "ebcc")
