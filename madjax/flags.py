@@ -101,11 +101,13 @@ def unknown_field(name: str, known: Sequence[str]) -> InputError:
     return InputError(f"unknown config field {name!r}; {hint}")
 
 
-def fields(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def fields(
+    config: Mapping[str, Any], prefix: str = "", dot: str = "."
+) -> Iterator[tuple[str, Any]]:
     """Each dotted field name, with its value."""
     for name, value in config.items():
         if isinstance(value, Mapping):
-            yield from fields(value, f"{prefix}{name}.")
+            yield from fields(value, f"{prefix}{name}{dot}", dot)
         else:
             yield prefix + name, value
 

@@ -2,14 +2,14 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from madjax import questions
+from madjax import flags, questions
 from madjax.corpus.store import Encoder
 from madjax.errors import InputError
 from madjax.evaluation.calibration import Calibration
@@ -40,7 +40,7 @@ def write_model(folder: Path, trained: Trained) -> None:
         "calibration": _listed(trained.calibration),
         "share_rule": trained.share_rule and _listed(trained.share_rule),
     }
-    write_arrays(folder / "model.npz", dict(_by_path(trained.model.arrays)))
+    write_arrays(folder / "model.npz", dict(flags.fields(trained.model.arrays, dot="/")))
     write_json(folder / "model.json", description | {"checksum": _checksum(folder, description)})
 
 
@@ -74,16 +74,8 @@ def read_stored_model(folder: Path) -> Trained:
     )
 
 
-def _by_path(arrays: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Flax has this and its inverse, but importing it takes much of a prediction's time."""
-    for name, value in arrays.items():
-        if isinstance(value, Mapping):
-            yield from _by_path(value, f"{prefix}{name}/")
-        else:
-            yield prefix + name, value
-
-
 def _nested(by_path: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Flax has this, but importing it would slow the prediction of every other learner."""
     arrays: dict[str, Any] = {}
     for path, array in by_path.items():
         *parents, name = path.split("/")
