@@ -49,8 +49,12 @@ def main() -> None:
         device = run_process([*itself, "--measure", folder / "device"]).output.strip()
         on_cpu, on_device = (read_arrays(folder / own / "results.npz") for own in ("cpu", "device"))
     wrong = _compare(on_cpu, on_device, device)
-    # JAX would otherwise take most of the memory before PyTorch starts.
-    print("\n" + run_process([*itself, "--steps"], XLA_PYTHON_CLIENT_PREALLOCATE="false").output)
+    if device == "cpu":
+        print("\nJAX found no accelerator. `make bench-training` times steps on a CPU.")
+    else:
+        # JAX would otherwise take most of the memory before PyTorch starts.
+        steps = run_process([*itself, "--steps"], XLA_PYTHON_CLIENT_PREALLOCATE="false")
+        print("\n" + steps.output)
     if wrong:
         sys.exit(f"error: {device} and the CPU differ in: {', '.join(wrong)}")
 
