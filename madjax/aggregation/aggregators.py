@@ -65,7 +65,7 @@ def estimate(
     """
     check_method(method, min_votes)
     if method not in METHODS:
-        raise InputError(f"the method {method!r} is for ratings; for classes use auto or vote")
+        raise InputError(f"the method {method!r} is for ratings; auto takes every kind of question")
     num_classes = votes.chosen.shape[1]
     gold = gold or _no_gold(num_classes)
     stopping = stopping or USUAL_STOPPING.get(method, Stopping())

@@ -29,6 +29,16 @@ def on_agreement(whole: pd.Series) -> list[str]:
     return [f"Annotators {verdict}: alpha is {alpha:z.2f} ({interval})."]
 
 
+def on_reliability(row: pd.Series) -> list[str]:
+    """From a rating's row of the agreement table."""
+    if row[["icc2", "icc2k"]].isna().any():
+        return []
+    return [
+        f"Absolute agreement, as ICC(2), is {row['icc2']:z.2f} for one rater and "
+        f"{row['icc2k']:z.2f} for the mean of {row['k']:.3g}."
+    ]
+
+
 def on_wrong_labels(outlook: Outlook, items: int, labels: int, exclusive: bool) -> str:
     wrong = _about(outlook.wrong)
     if exclusive:

@@ -41,6 +41,12 @@ def test_shrout_and_fleisss_example():
     assert [found["raters_needed"], found["raters_needed_consistency"]] == [10, 2]
 
 
+def test_the_summary_gives_shrout_and_fleisss_absolute_agreement():
+    votes = pd.DataFrame(SHROUT).stack().rename_axis(["item", "annotator"]).rename("labels")
+    told = str(aggregate(votes.reset_index(), kind="rating"))
+    assert "0.29 for one rater and 0.62 for the mean of 4." in told
+
+
 def test_intervals_equal_pingouins():
     """Its intraclass_corr, version 0.7.0, on Shrout and Fleiss's table."""
     theirs = [[-0.13, 0.72], [0.02, 0.76], [0.34, 0.95], [-0.88, 0.91], [0.07, 0.93], [0.68, 0.99]]

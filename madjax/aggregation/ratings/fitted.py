@@ -15,7 +15,7 @@ from madjax.aggregation.ratings.plain import Estimates
 from madjax.aggregation.ratings.twins import find_twins, merge_twins
 from madjax.answers.gold import Gold
 from madjax.answers.votes import Votes
-from madjax.errors import InputError, some_of
+from madjax.errors import InputError
 
 RATING_METHODS = ("auto", "mean", "median")
 
@@ -34,8 +34,7 @@ class FittedRatings:
     def __post_init__(self) -> None:
         if self.method not in RATING_METHODS:
             raise InputError(
-                f"the method {self.method!r} is for classes; for ratings choose "
-                + some_of(RATING_METHODS)
+                f"the method {self.method!r} is for classes; auto takes every kind of question"
             )
 
     @cached_property

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from madjax.aggregation import summary
 from madjax.aggregation.diagnostics import Z, ratio
 from madjax.aggregation.flags import join_flags
 from madjax.aggregation.outcome import rank_items, tell_outcome
@@ -121,6 +122,14 @@ class RatingResult:
         )
 
     @cached_property
+    def summary(self) -> tuple[str, ...]:
+        """How far the raters agree and who is flagged, in sentences."""
+        if self.fitted.panel.per_item.max() < 2:
+            return ()
+        reliability = summary.on_reliability(self.agreement.iloc[0])
+        return (*reliability, summary.on_flags(self.annotators["flags"]))
+
+    @cached_property
     def account(self) -> tuple[str, ...]:
         """What was read and done, in sentences."""
         fitted, panel = self.fitted, self.fitted.panel
@@ -132,7 +141,7 @@ class RatingResult:
                 f"The annotators fall into {panel.group.max() + 1:,} groups that share no item. "
                 "A difference between the groups is taken to lie in their items."
             )
-        return tuple(lines)
+        return (*lines, *self.summary)
 
     @cached_property
     def _items(self) -> pd.Index:
