@@ -23,7 +23,7 @@ from madjax.experiments import best
 
 _TEST_ITEMS, _WIDTH = 2000, 128
 _EQUAL = 0.005  # in R²
-_PATIENCE = 3  # a peer trains for so many times MAD-GP's first run
+_PATIENCE = 2  # a peer trains for so many times MAD-GP's first run
 _PEERS = {2000: ("Exact", "SGPR", "SVGP"), 50_000: ("SGPR", "SVGP")}
 
 
@@ -57,15 +57,17 @@ def beside_peers(folder: Path) -> None:
         cache = mkdtemp(dir=folder)
         first, later = (run("benchmarks.gp_call", arrays, MADJAX_CACHE=cache) for _ in range(2))
         score = float(first.output)
-        rows = [("MAD-GP, first run", score, first), ("MAD-GP, later run", score, later)]
+        _print_contender(size, "MAD-GP, first run", score, first)
+        _print_contender(size, "MAD-GP, later run", score, later)
         for name in peers:
-            done = run(
-                "benchmarks.gp_peers", arrays, name, score - _EQUAL, _PATIENCE * first.seconds
-            )
+            limits = score - _EQUAL, _PATIENCE * first.seconds
+            done = run("benchmarks.gp_peers", arrays, name, *limits)
             reached, looking = json.loads(done.output)
-            rows.append((name, reached, done._replace(seconds=done.seconds - looking)))
-        for name, reached, (seconds, peak, _) in rows:
-            timing.print_row(f"{size:,}", name, f"{reached:.3f}", f"{seconds:.1f}", f"{peak:.1f}")
+            _print_contender(size, name, reached, done._replace(seconds=done.seconds - looking))
+
+
+def _print_contender(size: int, name: str, score: float, done: timing.Process) -> None:
+    timing.print_row(f"{size:,}", name, f"{score:.3f}", *(f"{x:.1f}" for x in done[:2]))
 
 
 def conversations(corpus: Path, count: int, width: int) -> Path:
