@@ -48,8 +48,8 @@ def _who_saw_what(crowd: Crowd, random: np.random.Generator) -> tuple[np.ndarray
     num_items = crowd.votes // _PER_ITEM
     if not crowd.uneven:
         gaps = random.integers(1, crowd.annotators // _PER_ITEM, (num_items, _PER_ITEM)).cumsum(1)
-        annotator = gaps + random.integers(crowd.annotators, size=(num_items, 1))
-        return np.arange(num_items).repeat(_PER_ITEM), annotator.ravel() % crowd.annotators
+        picked = gaps + random.integers(crowd.annotators, size=(num_items, 1))
+        return np.arange(num_items).repeat(_PER_ITEM), picked.ravel() % crowd.annotators
     item, annotator = (
         random.choice(len(weights), 2 * crowd.votes, p=weights / weights.sum())
         for weights in (random.lognormal(size=n) for n in (num_items, crowd.annotators))

@@ -59,8 +59,7 @@ def speech_corpus(source: Path, features: Path | None, folder: Path) -> Path:
     if features:
         (folder / "features").symlink_to(features.resolve())
     else:
-        encoder = "--config.speech.encoder=openai/whisper-tiny", "--config.speech.layers=false"
-        run_tool("extract", folder, "--streams=speech", *encoder)
+        run_tool("extract", folder, "--streams=speech")
     return folder
 
 

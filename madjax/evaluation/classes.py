@@ -118,7 +118,7 @@ class ClassAnswers(NamedTuple):
         for (true, said), count in zip(
             *np.unique(answers, axis=0, return_counts=True), strict=True
         ):
-            confusion[self.names[true]][self.names[said]] = count
+            confusion[self.names[true]][self.names[said]] = int(count)
         return confusion
 
 

@@ -46,7 +46,7 @@ def negative_tolerant(
     """
     y = labels.targets
     moved = (logits + shift * logit(labels.prior)) * (y + (1 - y) * steepness)
-    return scale * (y + (1 - y) / steepness) * focal(moved, labels, gamma=gamma)
+    return focal(moved, labels, gamma=gamma) * (scale * (y + (1 - y) / steepness))
 
 
 def logit_adjusted(logits: Array, labels: Labels, *, tau: float = 1.0) -> jax.Array:

@@ -78,7 +78,7 @@ def annotator_rates(record: Record, annotator: int) -> np.ndarray:
 def annotator_figure(record: Record) -> Figure:
     votes = np.bincount(record.pairs[:, 0], record.pair_votes)
     shown = np.sort(np.argsort(-votes, kind="stable")[: min(_MOST_ANNOTATORS, (votes > 0).sum())])
-    rates = [annotator_rates(record, annotator) for annotator in shown]
+    rates = [annotator_rates(record, annotator) for annotator in shown.tolist()]
     across = min(len(shown), _PANELS_ACROSS)
     down = math.ceil(len(shown) / across)
     figure = Figure((_WIDTH, _margin(record) + down * _panel_height(record)), layout="constrained")
@@ -151,7 +151,7 @@ def _heat_map(
         for edge in np.bincount(group_of, minlength=len(GROUPS)).cumsum()[:-1]:
             line(edge - 0.5, color="black", linewidth=0.5)
     if form and values.size <= _MOST_NUMBERED_CELLS and values.shape[1] <= 10:
-        for row, column in np.argwhere(~np.isnan(values)):
+        for row, column in np.argwhere(~np.isnan(values)).tolist():
             text = form.format(values[row, column]).replace("0.", ".")
             colour = "white" if values[row, column] > 0.6 * top else "black"
             panel.text(column, row, text, ha="center", va="center", size=5.5, color=colour)

@@ -37,7 +37,7 @@ def checked_scores(
         raise InputError(f"the learner's predict must give Scores with values of the shape {shape}")
     if scores.shares is not None and np.shape(scores.shares) != shape:
         raise InputError(f"the learner's predict must give shares of the shape {shape}, or none")
-    if not np.isfinite(scores.values).all():
+    if not np.isfinite(np.asarray(scores.values)).all():
         raise InputError(
             "the model's scores are not finite; if it diverged, lower the learning rate"
         )

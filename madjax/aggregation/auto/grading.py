@@ -61,7 +61,7 @@ def measure_grading(problem: Problem) -> Grading:
         own = share + own_excess[:, k] / (votes + _PRIOR_TICKS / (share * (1 - share)))
         leniency = special.ndtri(own.clip(share / 20, 1 - (1 - share) / 20)) - special.ndtri(share)
         logs = [_log_evidence(sample, k, share, scale * leniency) for scale in _LENIENCY_SCALES]
-        clear += np.subtract(*np.logaddexp.reduce(logs))
+        clear += np.subtract(*special.logsumexp(logs, axis=0))
     # Where classes exclude each other, a tick for one is a miss for another, and is met twice.
     clear /= 1 + problem.exclusive
     return Grading(float(clear), float(together / apart), float(reach))

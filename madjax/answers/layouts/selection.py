@@ -127,7 +127,7 @@ def _wide(table: Table, layout: Layout, spared: set[Hashable], gold: bool) -> _F
 def _refuse_unfinished(source: str, cells: pd.DataFrame) -> None:
     """One annotator's sheet that ends in more empty rows than those above make likely."""
     filled = np.flatnonzero((cells != "").any(axis="columns"))
-    done = filled[-1] + 1 if len(filled) else 0
+    done = int(filled[-1]) + 1 if len(filled) else 0
     empty, left = (done - len(filled) + 1) / (done + 2), len(cells) - done
     if empty**left < _UNLIKELY:
         raise InputError(

@@ -144,7 +144,7 @@ def _vote_task(
             yield Draw(pairs, labels, count / count.sum())
 
     most_votes = np.sort(last - first)[-options.batch_size :].sum()
-    size = int(min(len(streams[0].length), most_votes))
+    size = min(len(streams[0].length), int(most_votes))
     plan = plan_rows(streams, size, options.micro_batch_tokens)
     return Task(
         "bias model", plan, (), len(epoch_batches(options, seed, shuffle, targets, 0)), draws
