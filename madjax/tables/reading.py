@@ -23,7 +23,7 @@ lazy from madjax.tables.workbook import read_workbook
 
 log = logging.getLogger(__name__)
 
-Sources = Path | str | pd.DataFrame | Table | Sequence[Path | str | pd.DataFrame | Table]
+type Sources = Path | str | pd.DataFrame | Table | Sequence[Path | str | pd.DataFrame | Table]
 _JSON = (".jsonl", ".ndjson", ".json")
 _WORKBOOKS, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, *_PARQUET, *_JSON)

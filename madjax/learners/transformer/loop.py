@@ -94,7 +94,7 @@ def batches(task: Task, done: int, epochs: int) -> Generator[Batch]:
     def padded(array: np.ndarray, mode: str) -> np.ndarray:
         extra = [(0, task.plan.batch_size - len(array))] + [(0, 0)] * (array.ndim - 1)
         array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        return np.pad(array, extra, mode) if extra[0][1] else array  # type: ignore[call-overload]
+        return np.pad(array, extra, mode) if extra[0][1] else array
 
     def prepare(job: tuple[int, Draw]) -> Batch:
         epoch, draw = job
