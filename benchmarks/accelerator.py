@@ -61,6 +61,7 @@ def main() -> None:
 
 def _jobs(folder: Path) -> dict[str, Callable[[], object]]:
     single, ticks = simulate(Crowd(1_000_000, 10)), simulate(Crowd(1_000_000, 8, multi_label=True))
+    ticks.columns = ["item", "annotator", "labels"]  # Under these names, an empty cell is a vote.
     corpus, number = folder.parent / "corpus", count()
 
     def trained(name: str) -> Path:
