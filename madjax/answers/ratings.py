@@ -13,6 +13,7 @@ from madjax.tables.numbers import as_number, why_no_number
 
 # What R, pandas and databases leave in an empty cell.
 GAPS = ("NA", "<NA>", "N/A", "n/a", "NaN", "nan", "NULL", "null")
+MOST_STEPS = 21  # A scale with more is a slider.
 _WIDEST_GAP = 3  # times the range of the other ratings
 _LEAST_JUDGED, _MOST_LISTED = 20, 101
 _LARGEST = 1e9  # Squares are summed in float32.

@@ -12,7 +12,7 @@ from madjax.answers.cells import SEPARATOR
 from madjax.answers.ids import code_ids, first_spellings, namesakes, rank_numbers
 from madjax.answers.kinds import Stated, double_ticks, evident_kind, inferred_kind
 from madjax.answers.labels import parse_labels
-from madjax.answers.ratings import parse_ratings
+from madjax.answers.ratings import MOST_STEPS, parse_ratings
 from madjax.answers.repeats import (
     CodedRows,
     refuse_many_changes,
@@ -23,8 +23,6 @@ from madjax.answers.repeats import (
 from madjax.errors import InputError, counted, some_of
 from madjax.questions import MULTI_LABEL, RATING, SINGLE_LABEL, Kind, Question
 from madjax.tables.numbers import as_number
-
-_MOST_STEPS = 21  # A scale with more, and with fractions, is a slider: no use as classes.
 
 
 class Votes(NamedTuple):
@@ -204,7 +202,7 @@ def _on_kind(question: Question, stated: Stated, source: str) -> list[str]:
     notes = [f"Taken as {question.kind}: {why}{', or none' * question.none}; --kind overrules it."]
     numbers = [as_number(str(name)) for name in question.classes]
     if numbers and not np.isnan(numbers).any():
-        if len(numbers) > _MOST_STEPS and np.mod(numbers, 1).any():
+        if len(numbers) > MOST_STEPS and np.mod(numbers, 1).any():
             raise InputError(
                 f"{source}: the {len(numbers):,} labels under {stated.name!r} are numbers, with "
                 f"fractions; give --kind={RATING}, or --kind={question.kind} if they name classes"

@@ -13,10 +13,9 @@ from madjax.aggregation.outcome import rank_items, tell_outcome
 from madjax.aggregation.ratings import agreement
 from madjax.aggregation.ratings.fitted import FittedRatings
 from madjax.aggregation.ratings.steps import expected_shares, nearest_step, step_counts
-from madjax.answers.ratings import parse_numbers
+from madjax.answers.ratings import MOST_STEPS, parse_numbers
 from madjax.answers.votes import VoteTable
 
-_MOST_STEPS = 21
 _ENDS = np.array([[0], [-1], [1]])  # a value, and the ends of its interval
 
 
@@ -39,7 +38,7 @@ class RatingResult:
             return pd.Series(values, list(classes)).sort_values()
         used = np.sort(pd.unique(self.table.votes.chosen[:, 0]))
         recur = 2 * len(used) <= len(self.table.votes.item)
-        if len(used) > _MOST_STEPS or ((used % 1).any() and not recur):
+        if len(used) > MOST_STEPS or ((used % 1).any() and not recur):
             return None
         return pd.Series(used, [np.format_float_positional(v + 0, trim="-") for v in used], float)
 
